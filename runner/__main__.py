@@ -1,0 +1,4 @@
+from runner.cli.main import start
+
+if __name__ == "__main__":
+    start()

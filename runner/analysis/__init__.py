@@ -1,0 +1,1 @@
+"""Scores, ranks, tests and findings: pure functions of stored predictions."""

@@ -1,0 +1,1 @@
+"""Commands, progress and terminal tables. Nothing outside this package prints."""

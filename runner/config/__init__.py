@@ -1,0 +1,1 @@
+"""YAML and overrides go in; frozen, validated specs come out. Hydra ends here."""

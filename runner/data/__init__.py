@@ -1,0 +1,1 @@
+"""Sources, column roles and folds."""

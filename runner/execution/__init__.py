@@ -1,0 +1,1 @@
+"""The plan, and the processes that carry it out."""

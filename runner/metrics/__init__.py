@@ -1,0 +1,1 @@
+"""A metric declares its task, its input and its direction."""

@@ -1,0 +1,1 @@
+"""Estimators, preprocessing, tuning, and fits that several rows share."""

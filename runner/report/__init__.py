@@ -1,0 +1,1 @@
+"""One view model, its figures, and the files rendered from it."""

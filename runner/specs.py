@@ -1,0 +1,163 @@
+"""What an experiment asks for, as frozen values. docs/config.md describes every key."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+Task = Literal["classification", "regression"]
+Needs = Literal["labels", "scores", "probabilities", "numbers"]
+Names = tuple[str, ...]
+Count = Annotated[int, Meta(ge=1)]
+Folds = Annotated[int, Meta(ge=2)]
+
+# Two thousand hours of one-second fits. A larger plan is a slip in a range or a grid.
+MAX_FITS = 5_000_000
+MAX_ROWS = 100_000
+
+
+class Spec(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class DatasetSpec(Spec, frozen=True):
+    name: str
+    path: str | None = None
+    url: str | None = None
+    sha256: str | None = None
+    openml: Count | None = None
+    loader: Any = None
+    args: dict[str, Any] = {}
+    frame: Any = None
+
+    target: str | None = None
+    task: Task | None = None
+    positive: str | None = None
+    drop: Names = ()
+    categorical: Names = ()
+    numeric: Names = ()
+    dates: Names = ()
+    identifiers: Names = ()
+    group: str | None = None
+    group_duplicates: bool = False
+    time: str | None = None
+    weight: str | None = None
+    fold: str | None = None
+    test_path: str | None = None
+
+    columns: Names = ()
+    header: Annotated[int, Meta(ge=0)] | None = None
+    skip_rows: tuple[Count, ...] = ()
+    sheet: str | None = None
+    sep: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    missing: Names | None = None
+    dayfirst: bool | None = None
+    spelling: Literal["merge", "keep"] | None = None
+
+    description: str = ""
+    credit: str = ""
+    notice: str = ""
+
+
+class SplitSpec(Spec, frozen=True):
+    kind: Literal["kfold", "holdout", "given"]
+    folds: Folds = 10
+    repeats: Count = 1
+    test_size: Annotated[float, Meta(gt=0, lt=1)] = 0.33
+    stratify: bool = True
+    gap: Annotated[int, Meta(ge=0)] = 0
+
+
+class MetricSpec(Spec, frozen=True):
+    name: str
+    label: str | None = None
+    function: Any = None
+    needs: Needs | None = None
+    better: Literal["higher", "lower"] | None = None
+    options: dict[str, Any] = {}
+
+
+class SearchSpec(Spec, frozen=True):
+    method: Literal["grid", "random"] | None = None
+    trials: Count = 20
+    folds: Folds = 5
+    metric: MetricSpec | None = None
+
+
+class ModelSpec(Spec, frozen=True):
+    """One leaderboard row: a `grid` has been expanded by the time this is made."""
+
+    name: str
+    classifier: Any = None
+    regressor: Any = None
+    params: dict[str, Any] = {}
+    preprocess: tuple[Any, ...] = ("standard",)
+    tune: dict[str, Any] = {}
+    search: SearchSpec = SearchSpec()
+    threshold: float | Literal["tune"] | None = None
+    description: str = ""
+
+
+class GateSpec(Spec, frozen=True):
+    metric: str
+    min: float | None = None
+    max: float | None = None
+    max_drop: Annotated[float, Meta(ge=0)] | None = None
+    dataset: str | None = None
+    model: str | None = None
+
+
+class ExecutorSpec(Spec, frozen=True):
+    kind: Literal["local", "dask"] = "local"
+    address: str | None = None
+    wait: Annotated[float, Meta(gt=0)] = 30
+
+
+class Settings(Spec, frozen=True):
+    """The keys that hold for a whole run, and so cannot be swept."""
+
+    name: str
+    store: str
+    jobs: Count | None = None
+    timeout: Annotated[float, Meta(gt=0)] | None = None
+    memory: Count | None = None
+    output: str | None = None
+    refit: bool = False
+    train_scores: bool = False
+    against: str | None = None
+    gates: tuple[GateSpec, ...] = ()
+    templates: str | None = None
+    executor: ExecutorSpec = ExecutorSpec()
+    description: str = ""
+
+
+class RowSpec(Spec, frozen=True):
+    label: str
+    model: ModelSpec
+    setting: dict[str, Any]
+    """What tells this row from the others of its model."""
+    job: int
+    """The first job of the sweep that asks for it."""
+
+
+class BoardSpec(Spec, frozen=True):
+    """Rows that are scored on the same folds of one dataset, and so may be ranked."""
+
+    dataset_label: str
+    split_label: str
+    dataset: DatasetSpec
+    split: SplitSpec
+    seeds: tuple[int, ...]
+    rows: tuple[RowSpec, ...]
+    metrics: tuple[MetricSpec, ...]
+
+
+class Experiment(Spec, frozen=True):
+    settings: Settings
+    boards: tuple[BoardSpec, ...]
+    config: dict[str, Any]
+    command: str
+    import_paths: Names
+    launcher: dict[str, Any] | None = None
+    notes: Names = ()

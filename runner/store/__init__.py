@@ -1,0 +1,1 @@
+"""What is kept on disk: fits under their keys, and the record of a run."""
