@@ -1,0 +1,155 @@
+"""Metrics that are plain functions: the user's own, and scikit-learn's by name."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from runner.errors import InputError, described, hint
+from runner.metrics.metric import Metric
+from runner.metrics.sample import Sample
+from runner.predictions import Array, Truth
+from runner.sources import locate
+from runner.specs import MetricSpec, Needs
+
+# Listed here because a function does not say what it needs or which way is better, and so that
+# a misspelt name is refused without importing scikit-learn.
+_FUNCTIONS: dict[tuple[Needs, bool], str] = {
+    ("labels", True): """accuracy_score balanced_accuracy_score cohen_kappa_score f1_score
+        fbeta_score jaccard_score matthews_corrcoef precision_score recall_score rand_score
+        adjusted_rand_score mutual_info_score adjusted_mutual_info_score completeness_score
+        normalized_mutual_info_score fowlkes_mallows_score homogeneity_score v_measure_score""",
+    ("labels", False): "hamming_loss zero_one_loss",
+    ("scores", True): "average_precision_score roc_auc_score top_k_accuracy_score",
+    ("scores", False): "hinge_loss",
+    ("probabilities", True): "d2_brier_score d2_log_loss_score",
+    ("probabilities", False): "brier_score_loss",
+    ("numbers", True): """d2_absolute_error_score d2_pinball_score d2_tweedie_score
+        explained_variance_score r2_score""",
+    ("numbers", False): """mean_absolute_error mean_absolute_percentage_error mean_gamma_deviance
+        mean_pinball_loss mean_poisson_deviance mean_squared_error mean_squared_log_error
+        mean_tweedie_deviance median_absolute_error root_mean_squared_error
+        root_mean_squared_log_error""",
+}
+_KINDS = {name: kind for kind, names in _FUNCTIONS.items() for name in names.split()}
+_SCORERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "jaccard": ("jaccard_score", {}),
+    "top_k_accuracy": ("top_k_accuracy_score", {}),
+    **{
+        f"jaccard_{how}": ("jaccard_score", {"average": how})
+        for how in ("macro", "micro", "weighted")
+    },
+    "roc_auc_ovo": ("roc_auc_score", {"multi_class": "ovo"}),
+    "roc_auc_ovo_weighted": ("roc_auc_score", {"multi_class": "ovo", "average": "weighted"}),
+    "roc_auc_ovr_weighted": ("roc_auc_score", {"multi_class": "ovr", "average": "weighted"}),
+}
+SKLEARN_NAMES = [*_KINDS, *_SCORERS]
+_MOST_RESAMPLES = 200
+
+
+class MetricError(Exception):
+    """A metric's function raised, or returned something that is no number."""
+
+
+def from_sklearn(spec: MetricSpec, name: str) -> Metric:
+    function, preset = _SCORERS.get(name, (name, {}))
+    needs, higher = _KINDS[function]
+    call = FunctionCall(name, f"sklearn.metrics.{function}", needs, from_sklearn=True)
+    meaning = f"scikit-learn's {function}."
+    options = preset | spec.options
+    return Metric(name, needs, higher, meaning, call, resamples=_MOST_RESAMPLES, options=options)
+
+
+def from_function(spec: MetricSpec) -> Metric:
+    if spec.needs is None or spec.better is None:
+        raise InputError(
+            f"metrics.{spec.name}: a metric with a function must say what it needs (labels, "
+            "scores, probabilities or numbers) and which way is better (higher or lower), as in "
+            f"{{name: {spec.name}, function: …, needs: labels, better: higher}}."
+        )
+    source = spec.function if isinstance(spec.function, str) else "a function"
+    return Metric(
+        spec.name,
+        spec.needs,
+        spec.better == "higher",
+        f"Your own metric, from {source}.",
+        FunctionCall(spec.name, spec.function, spec.needs),
+        resamples=_MOST_RESAMPLES,
+        options=spec.options,
+    )
+
+
+class FunctionCall:
+    """Calls `function(y_true, y_predicted, **options)` for each of a batch."""
+
+    def __init__(self, name: str, function: Any, needs: Needs, from_sklearn: bool = False) -> None:
+        self.key, self.source, self.needs = f"metrics.{name}", function, needs
+        self.from_sklearn = from_sklearn
+
+    def load(self) -> Callable[..., Any]:
+        function = locate(self.source, self.key) if isinstance(self.source, str) else self.source
+        if not callable(function):
+            raise InputError(f"{self.key}: {self.source} is not a function.")
+        return function
+
+    def check(self, truth: Truth, options: dict[str, Any]) -> None:
+        signature = inspect.signature(self.load())
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
+        for option in options:
+            if option not in signature.parameters and not takes_any:
+                valid = list(signature.parameters)[2:]
+                raise InputError(f"{self.key}: unknown option {option!r}. {hint(option, valid)}")
+        if truth.weights is not None and "sample_weight" not in signature.parameters:
+            raise InputError(
+                f"{self.key}: the dataset has weights, but the function has no sample_weight."
+            )
+        try:
+            signature.bind(None, None, **(self._implied(truth) | options))
+        except TypeError as error:
+            raise InputError(f"{self.key}: cannot be called on two arrays: {error}.") from None
+
+    def _implied(self, truth: Truth) -> dict[str, Any]:
+        """The arguments that keep a function's idea of the classes in line with the dataset's."""
+        implied: dict[str, Any] = {}
+        if truth.positive is not None and self.needs == "labels":
+            implied["pos_label"] = truth.labels.tolist()[truth.positive]
+        if self.from_sklearn and truth.positive is None and truth.classes:
+            implied |= {"average": "macro", "multi_class": "ovr"}
+        if self.from_sklearn and self.needs in ("scores", "probabilities"):
+            implied["labels"] = np.arange(len(truth.classes))
+        accepted = inspect.signature(self.load()).parameters
+        return {key: value for key, value in implied.items() if key in accepted}
+
+    def __call__(self, sample: Sample, **options: Any) -> Array:
+        try:
+            function, arguments = self.load(), self._implied(sample.truth) | options
+            with warnings.catch_warnings(action="ignore"):
+                batch = range(len(sample.copies))
+                return np.array([self._one(function, arguments, sample, at) for at in batch])
+        except (Exception, SystemExit) as error:
+            raise MetricError(described(error)) from error
+
+    def _one(
+        self, function: Callable[..., Any], arguments: dict[str, Any], sample: Sample, at: int
+    ) -> float:
+        truth = sample.truth
+        rows = np.repeat(np.arange(sample.copies.shape[1]), sample.copies[at])
+        at = min(at, len(sample.y) - 1)
+        y, answers = sample.y[at, rows], sample.values[at, rows]
+        if sample.row_weights is not None:
+            arguments = arguments | {"sample_weight": sample.row_weights[at, rows]}
+        if self.needs == "labels":
+            y, answers = truth.labels[y], truth.labels[answers]
+        elif self.needs != "numbers":
+            assert sample.scores is not None
+            answers = sample.scores[at, rows]
+            if truth.positive is not None:
+                y, answers = (y == truth.positive).astype(int), answers[:, truth.positive]
+        try:
+            return float(function(y, answers, **arguments))
+        except ValueError:
+            if self.needs in ("scores", "probabilities") and len(set(y)) < len(truth.classes):
+                return np.nan  # The fold lacks a class, which is no fault of the function.
+            raise

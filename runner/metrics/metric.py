@@ -1,0 +1,73 @@
+"""What a metric declares about itself, and the rules for when it has no value."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from runner.metrics.sample import Sample
+from runner.predictions import Array, Truth
+from runner.specs import Needs
+
+UNIT = (0.0, 1.0)
+LOSS = (0.0, math.inf)
+
+
+class Void(NamedTuple):
+    """A condition of the scored rows under which a metric means nothing."""
+
+    reason: str
+    where: Callable[[Sample], Array]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    needs: Needs
+    higher: bool
+    meaning: str
+    formula: Callable[..., Array]
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    voids: tuple[Void, ...] = ()
+    two_classes: bool = False
+    pools: bool = False
+    """It needs every class, so it is scored on pooled counts where a fold lacks one."""
+    resamples: int | None = None
+    """The most bootstrap resamples worth scoring; 0 where a bootstrap would mislead."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """Each option's value or, before a spec is applied, its default (None if required)."""
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.higher else -1
+
+    def suits(self, truth: Truth) -> bool:
+        if self.two_classes:
+            return len(truth.classes) == 2
+        return (self.needs == "numbers") == (truth.task == "regression")
+
+    def lacks(self, sample: Sample) -> str | None:
+        if self.needs == "probabilities" and not sample.has_probabilities:
+            return "the model gives no probabilities"
+        if self.needs == "scores" and sample.scores is None:
+            return "the model gives neither probabilities nor a decision function"
+        return None
+
+    def score(self, sample: Sample) -> tuple[Array, list[str]]:
+        """A value for each of the batch, NaN where it is undefined, and the reason for each NaN."""
+        batch = len(sample.copies)
+        if lacking := self.lacks(sample):
+            return np.full(batch, np.nan), [lacking] * batch
+        reasons = [""] * batch
+        with np.errstate(all="ignore"):
+            values = np.array(self.formula(sample, **self.options), dtype=float)
+            for void in (_not_finite(values), *self.voids):
+                for position in np.flatnonzero(void.where(sample)):
+                    values[position], reasons[position] = np.nan, void.reason
+        return values, reasons
+
+
+def _not_finite(values: Array) -> Void:
+    return Void("the metric has no finite value on these rows", lambda _: ~np.isfinite(values))

@@ -1,0 +1,97 @@
+"""Metrics of predicted numbers."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from runner.metrics.metric import LOSS, Metric, Void
+from runner.metrics.sample import Sample
+from runner.predictions import Array
+
+
+def _mse(sample: Sample) -> Array:
+    return sample.mean(sample.errors**2)
+
+
+def _variance(sample: Sample, values: Array) -> Array:
+    return sample.mean((values - sample.mean(values)[:, None]) ** 2)
+
+
+def _r2(sample: Sample) -> Array:
+    return 1 - _mse(sample) / _variance(sample, sample.y)
+
+
+def _adjusted_r2(sample: Sample) -> Array:
+    rows = sample.copies.sum(axis=1, dtype=float)
+    return 1 - (1 - _r2(sample)) * (rows - 1) / (rows - sample.features - 1)
+
+
+def _mape(sample: Sample) -> Array:
+    return sample.mean(np.abs(sample.errors / np.where(sample.y == 0, 1, sample.y)))
+
+
+def _median_error(sample: Sample) -> Array:
+    """The weighted median, halfway between two errors where the weight splits evenly."""
+    errors = np.abs(sample.errors)
+    order = np.argsort(errors, axis=1)
+    errors = np.take_along_axis(errors, order, axis=1)
+    passed = np.cumsum(np.take_along_axis(sample.weights, order, axis=1), axis=1)
+    half = passed[:, -1:] / 2
+    middle = [(passed >= half * (1 - 1e-14)).argmax(1), (passed > half * (1 + 1e-14)).argmax(1)]
+    return np.take_along_axis(errors, np.stack(middle, axis=1), axis=1).mean(axis=1)
+
+
+def _largest(sample: Sample, values: Array) -> Array:
+    return np.where(sample.weights > 0, values, -np.inf).max(axis=1)
+
+
+_CONSTANT = Void(
+    "the target has only one value in the fold", lambda s: _largest(s, s.y) == -_largest(s, -s.y)
+)
+_ZERO = Void("a true value is 0", lambda s: ((s.y == 0) & (s.weights > 0)).any(axis=1))
+_FEW_ROWS = Void(
+    "the fold needs more rows than columns + 1", lambda s: s.copies.sum(axis=1) <= s.features + 1
+)
+
+
+def _loss(name: str, meaning: str, formula: Callable[[Sample], Array], *voids: Void) -> Metric:
+    return Metric(name, "numbers", False, meaning, formula, LOSS, voids)
+
+
+def _share(name: str, meaning: str, formula: Callable[[Sample], Array], *voids: Void) -> Metric:
+    return Metric(name, "numbers", True, meaning, formula, (-math.inf, 1), (*voids, _CONSTANT))
+
+
+METRICS = [
+    _loss("mae", "Mean size of an error, in the target's unit.", lambda s: s.mean(abs(s.errors))),
+    _loss("mse", "Mean squared error.", _mse),
+    _loss(
+        "rmse",
+        "Root of the mean squared error, in the target's unit; large errors weigh more.",
+        lambda s: np.sqrt(_mse(s)),
+    ),
+    _share("r2", "Share of the variance explained; negative is worse than the mean.", _r2),
+    _share(
+        "adjusted_r2",
+        "R² with a penalty for each column; depends on the size of the fold.",
+        _adjusted_r2,
+        _FEW_ROWS,
+    ),
+    _loss("mape", "Mean error as a fraction of the true value.", _mape, _ZERO),
+    _loss("median_ae", "Median size of an error; blind to outliers.", _median_error),
+    Metric(
+        "max_error",
+        "numbers",
+        False,
+        "The largest single error.",
+        lambda s: _largest(s, abs(s.errors)),
+        LOSS,
+        resamples=0,  # A resample never exceeds the maximum that it was drawn from.
+    ),
+    _share(
+        "explained_variance",
+        "Like R², but blind to a constant offset.",
+        lambda s: 1 - _variance(s, s.errors) / _variance(s, s.y),
+    ),
+]
