@@ -1,0 +1,20 @@
+# The defaults of every run. docs/config.md describes each key.
+defaults:
+  - _self_
+  - datasets: []
+  - models: [baseline, logistic, linear, knn, decision_tree, random_forest, hist_gradient_boosting]
+  - split: kfold
+  - executor: local
+
+metrics: []        # empty: the default list for each dataset's task
+seed: 7
+jobs: null         # null: every usable core
+timeout: 3600      # seconds a fit
+memory: null       # limit a fit, such as 4GB
+output: null       # null: a new folder under outputs/EXPERIMENT/
+store: outputs/.store
+refit: false
+train_scores: false
+against: null
+gates: []
+templates: null

@@ -1,0 +1,3 @@
+kind: dask
+address: null   # null: a cluster on this machine
+wait: 30        # seconds to wait for the scheduler, and for a worker

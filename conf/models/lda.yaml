@@ -1,0 +1,3 @@
+lda:
+  description: Linear discriminant analysis
+  classifier: sklearn.discriminant_analysis.LinearDiscriminantAnalysis

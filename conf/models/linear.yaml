@@ -1,0 +1,3 @@
+linear:
+  description: Least squares
+  regressor: sklearn.linear_model.LinearRegression

@@ -1,0 +1,4 @@
+xgboost:
+  description: XGBoost; needs the xgboost extra
+  classifier: xgboost.XGBClassifier
+  regressor: xgboost.XGBRegressor

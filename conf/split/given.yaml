@@ -1,0 +1,2 @@
+# The dataset's own test_path or fold column.
+kind: given

@@ -1,0 +1,4 @@
+kind: kfold
+folds: 10
+repeats: 1
+stratify: true

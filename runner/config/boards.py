@@ -1,0 +1,157 @@
+"""Gathering a sweep's jobs into boards, and naming each thing by what tells it from its like."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any
+
+import msgspec
+
+from runner.errors import InputError
+from runner.metrics import registry
+from runner.specs import BoardSpec, DatasetSpec, MetricSpec, ModelSpec, RowSpec, Spec, SplitSpec
+
+
+@dataclass(frozen=True)
+class Job:
+    datasets: list[DatasetSpec]
+    models: list[tuple[ModelSpec, tuple[str, ...]]]
+    split: SplitSpec
+    split_chosen: bool
+    seed: int
+    metrics: list[MetricSpec]
+
+
+@dataclass
+class _Gathered:
+    seeds: dict[int, None] = field(default_factory=dict)
+    rows: dict[Hashable, int] = field(default_factory=dict)
+    metrics: dict[Hashable, None] = field(default_factory=dict)
+
+
+class _Variants:
+    """The distinct specs of one kind, and the label of each."""
+
+    def __init__(self) -> None:
+        self.specs: dict[Hashable, Any] = {}
+        self._names: dict[str, list[Hashable]] = defaultdict(list)
+        self._always: dict[str, dict[str, None]] = defaultdict(dict)
+
+    def add(self, name: str, spec: Spec, always: Sequence[str] = ()) -> Hashable:
+        key = _identity(spec)
+        if key not in self.specs:
+            self.specs[key] = spec
+            self._names[name].append(key)
+        self._always[name].update(dict.fromkeys(always))
+        return key
+
+    def labels(self) -> dict[Hashable, tuple[str, dict[str, Any]]]:
+        labels: dict[Hashable, tuple[str, dict[str, Any]]] = {}
+        for name, keys in self._names.items():
+            flat = [_flat(self.specs[key]) for key in keys]
+            fields = self._always[name] | dict.fromkeys(
+                each
+                for each in {field: None for one in flat for field in one}
+                if len({_identity(one.get(each, "default")) for one in flat}) > 1
+            )
+            taken: dict[str, int] = defaultdict(int)
+            for key, one in zip(keys, flat, strict=True):
+                setting = {each: _shown(one.get(each, "default")) for each in fields}
+                inside = ",".join(f"{each}={value}" for each, value in setting.items())
+                label = f"{name}[{inside}]" if inside else name
+                taken[label] += 1
+                labels[key] = (label if taken[label] == 1 else f"{label}#{taken[label]}", setting)
+        return labels
+
+
+def gather(jobs: Sequence[Job]) -> tuple[BoardSpec, ...]:
+    datasets, splits, models, metrics = _Variants(), _Variants(), _Variants(), _Variants()
+    boards: dict[tuple[Hashable, Hashable], _Gathered] = defaultdict(_Gathered)
+    for number, job in enumerate(jobs):
+        rows = [models.add(spec.name, spec, grid) for spec, grid in job.models]
+        measures = [metrics.add(_metric_name(spec), _own_name(spec)) for spec in job.metrics]
+        for dataset in job.datasets:
+            has_own = (dataset.test_path or dataset.fold) and not job.split_chosen
+            split = SplitSpec("given") if has_own else job.split
+            board = boards[datasets.add(dataset.name, dataset), splits.add(split.kind, split)]
+            board.seeds[job.seed] = None
+            board.metrics.update(dict.fromkeys(measures))
+            for row in rows:
+                board.rows.setdefault(row, number)
+    dataset_labels, split_labels, row_labels = datasets.labels(), splits.labels(), models.labels()
+    named = {
+        key: spec if label == _metric_name(spec) else msgspec.structs.replace(spec, label=label)
+        for key, (label, _) in metrics.labels().items()
+        for spec in [metrics.specs[key]]
+    }
+    if not boards:
+        raise InputError(
+            "No dataset was chosen. Type data=FILE target=COLUMN for a file of your own, or "
+            "+experiment=pima for an example; `list` shows what there is."
+        )
+    return tuple(
+        BoardSpec(
+            dataset_label=dataset_labels[dataset][0],
+            split_label=split_labels[split][0],
+            dataset=datasets.specs[dataset],
+            split=splits.specs[split],
+            seeds=tuple(board.seeds),
+            rows=tuple(
+                RowSpec(row_labels[row][0], models.specs[row], row_labels[row][1], job)
+                for row, job in board.rows.items()
+            ),
+            metrics=tuple(named[key] for key in board.metrics),
+        )
+        for (dataset, split), board in boards.items()
+    )
+
+
+def _own_name(spec: MetricSpec) -> MetricSpec:
+    if spec.function is not None:
+        return spec
+    return msgspec.structs.replace(spec, name=registry.canonical(spec.name))
+
+
+def _metric_name(spec: MetricSpec) -> str:
+    return spec.label or _own_name(spec).name
+
+
+def _identity(value: Any) -> Hashable:
+    if isinstance(value, Spec):
+        return _identity(msgspec.structs.astuple(value))
+    if isinstance(value, dict):
+        return frozenset((key, _identity(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(_identity, value))
+    return repr(value) if isinstance(value, str | int | float | None) else id(value)
+
+
+def _flat(spec: Spec) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+
+    def add(name: str, value: Any) -> None:
+        if isinstance(value, Spec):
+            value = msgspec.structs.asdict(value)
+        elif name == "preprocess" and len(value) > 1:
+            value = dict(enumerate(value))
+        if not isinstance(value, dict):
+            flat[name] = value if name != "preprocess" else next(iter(value), "none")
+            if isinstance(flat[name], dict):
+                add(f"{name}.0", flat.pop(name))
+            return
+        for key, item in value.items():
+            add(str(key) if name in ("", "params", "options") else f"{name}.{key}", item)
+
+    add("", spec)
+    return {name: value for name, value in flat.items() if name != "description"}
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(str(_shown(item)) for item in value) + "]"
+    if isinstance(value, bool | None):
+        return {True: "true", False: "false", None: "null"}[value]
+    if isinstance(value, str):
+        return "/".join(PurePath(value).parts[-2:]) if PurePath(value).is_absolute() else value
+    return value if isinstance(value, int | float) else " ".join(str(value).split())

@@ -1,0 +1,245 @@
+"""From a job's plain config to specs, with one clear message for whatever is wrong."""
+
+import math
+import os
+import re
+from functools import cache
+from itertools import product
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+
+from runner.config.compose import DATASET_KEYS, SOURCES, Config, as_list
+from runner.config.literal import NAME_LISTS, TEXTS
+from runner.errors import InputError, hint
+from runner.metrics import registry
+from runner.specs import (
+    MAX_ROWS,
+    DatasetSpec,
+    ExecutorSpec,
+    GateSpec,
+    MetricSpec,
+    ModelSpec,
+    SearchSpec,
+    Settings,
+    Spec,
+    SplitSpec,
+)
+
+S = TypeVar("S", bound=Spec)
+JOB_KEYS = ("datasets", "models", "split", "metrics", "seed")
+_SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
+_SPLIT_KEYS = {
+    "kfold": {"folds", "repeats", "stratify", "gap"},
+    "holdout": {"test_size", "repeats", "stratify", "gap"},
+    "given": {"stratify", "gap"},
+}
+_WORDS = {
+    "`int`": "a whole number",
+    "`float`": "a number",
+    "`str`": "text",
+    "`bool`": "true or false",
+    "`array`": "a list",
+    "`object`": "a mapping of keys to values",
+}
+
+
+@cache
+def _types(spec: type[Spec]) -> dict[str, Any]:
+    return {field.name: field.type for field in msgspec.structs.fields(spec)}
+
+
+def _mapping(value: Any, key: str) -> Config:
+    if not isinstance(value, dict):
+        raise InputError(f"{key}: expected a mapping of keys to values, got {value!r}.")
+    return dict(value)
+
+
+def _build(spec: type[S], keys: Config, prefix: str, also: tuple[str, ...] = (), **ready: Any) -> S:
+    """A spec from `keys`, which are checked, and `ready`, which already were."""
+    types = _types(spec)
+    for key, value in keys.items():
+        if key not in types:
+            raise InputError(f"{prefix}{key}: unknown key. {hint(key, [*types, *also])}")
+        if value is not None:
+            ready[key] = converted(value, types[key], f"{prefix}{key}")
+    try:
+        return spec(**ready)
+    except TypeError as error:
+        raise InputError(f"{prefix.rstrip('.') or 'config'}: {error}.") from None
+
+
+def converted(value: Any, kind: Any, key: str) -> Any:
+    if bool in (kind, *get_args(kind)) and isinstance(value, str):
+        value = _SWITCHES.get(value.lower(), value)
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        literals = [each for each in (kind, *get_args(kind)) if get_origin(each) is Literal]
+        if literals and isinstance(value, str):
+            raise InputError(
+                f"{key}: {value!r} is not valid. {hint(value, get_args(literals[0]))}"
+            ) from None
+        expected = re.sub(r"^Expected |, got .*| - at .*| \| null", "", str(error))
+        for name, words in _WORDS.items():
+            expected = expected.replace(name, words)
+        raise InputError(f"{key}: expected {expected}, got {value!r}.") from None
+
+
+def dataset(name: str, value: Any) -> DatasetSpec:
+    key = f"datasets.{name}"
+    keys = _mapping(value, key)
+    for field in keys.keys() & {*NAME_LISTS, "skip_rows"}:
+        if keys[field] is not None:
+            keys[field] = [str(v) if field in NAME_LISTS else v for v in as_list(keys[field])]
+    for field in keys.keys() & TEXTS:
+        if isinstance(keys[field], int | float | os.PathLike):
+            keys[field] = str(keys[field])
+    for field in ("path", "test_path"):
+        if isinstance(keys.get(field), str):
+            keys[field] = os.path.abspath(os.path.expanduser(keys[field]))
+    if isinstance(keys.get("header"), bool):
+        keys["header"] = int(keys["header"])
+    keys.pop("name", None)
+    spec = _build(DatasetSpec, keys, f"{key}.", name=str(name))
+    sources = [source for source in SOURCES if getattr(spec, source) is not None]
+    if len(sources) != 1:
+        found = " and ".join(sources) or "none"
+        raise InputError(f"{key}: needs one of path, url, openml or loader, and has {found}.")
+    return spec
+
+
+def split(value: Any) -> SplitSpec:
+    keys = _mapping(value, "split")
+    spec = _build(SplitSpec, keys, "split.")
+    for key in keys.keys() - _SPLIT_KEYS[spec.kind] - {"kind"}:
+        home = "holdout" if key == "test_size" else "kfold"
+        raise InputError(
+            f"split.{key}: split={spec.kind} has no {key}. Choose split={home} "
+            f"(in an experiment: `override /split: {home}` under defaults)."
+        )
+    return spec
+
+
+def metric(value: Any) -> MetricSpec:
+    keys = {"name": value} if isinstance(value, str) else _mapping(value, "metrics")
+    if "name" not in keys and isinstance(keys.get("function"), str):
+        keys["name"] = keys["function"].rpartition(".")[2]
+    options = {key: keys.pop(key) for key in list(keys) if key not in _types(MetricSpec)}
+    spec = _build(MetricSpec, keys | {"options": options}, "metrics.")
+    if spec != registry.DEFAULT:
+        registry.resolve(spec)
+    return spec
+
+
+def metrics(value: Any) -> list[MetricSpec]:
+    return [metric(each) for each in as_list(value)] or [registry.DEFAULT]
+
+
+def models(name: str, value: Any) -> list[tuple[ModelSpec, tuple[str, ...]]]:
+    """A spec for each setting of the model's grid, with the names of the grid's parameters."""
+    key = f"models.{name}"
+    keys = _mapping(value, key)
+    grid = _mapping(keys.pop("grid", None) or {}, f"{key}.grid")
+    search = _mapping(keys.pop("search", None) or {}, f"{key}.search")
+    chosen = search.pop("metric", None)
+    keys.pop("name", None)
+    spec = _build(
+        ModelSpec,
+        keys | {"preprocess": _steps(keys.get("preprocess", "standard"), f"{key}.preprocess")},
+        f"{key}.",
+        also=("grid",),
+        name=str(name),
+        search=_build(SearchSpec, search, f"{key}.search.", metric=chosen and metric(chosen)),
+    )
+    if spec.classifier is None and spec.regressor is None:
+        raise InputError(f"{key}: needs a `classifier` or a `regressor`, and no file has its name.")
+    for parameter, values in grid.items():
+        if not isinstance(values, list) or not values:
+            raise InputError(f"{key}.grid.{parameter}: expected a list of values, got {values!r}.")
+        if parameter in spec.tune:
+            raise InputError(f"{key}: {parameter} is in both `grid` and `tune`. Keep one.")
+    _check_space(spec, key)
+    if (size := math.prod(map(len, grid.values()))) > MAX_ROWS:
+        raise InputError(f"{key}.grid has {size:,} settings, and the limit is {MAX_ROWS:,}.")
+    settings = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
+    return [(msgspec.structs.replace(spec, params=spec.params | s), tuple(grid)) for s in settings]
+
+
+def _steps(value: Any, key: str) -> list[Any]:
+    steps = []
+    for step in as_list(value):
+        if isinstance(step, str) and "." in step:
+            step = {"_target_": step}
+        if isinstance(step, str) and step not in ("standard", "none"):
+            raise InputError(f"{key}: unknown step {step!r}. {hint(step, ['standard', 'none'])}")
+        if isinstance(step, dict) and "_target_" not in step:
+            raise InputError(f"{key}: a step needs `_target_`, the import path of its class.")
+        if step != "none":
+            steps.append(step)
+    if "standard" in steps[1:]:
+        raise InputError(f"{key}: `standard` reads the table itself, so it must be the first step.")
+    return steps
+
+
+def _check_space(spec: ModelSpec, key: str) -> None:
+    for parameter, space in spec.tune.items():
+        if isinstance(space, list) and space:
+            continue
+        ends = [space.get("low"), space.get("high")] if isinstance(space, dict) else [None]
+        if (
+            not all(isinstance(end, int | float) for end in ends)
+            or space.keys() - {"low", "high", "log"}
+            or space["low"] >= space["high"]
+            or (space.get("log") and space["low"] <= 0)
+        ):
+            raise InputError(
+                f"{key}.tune.{parameter}: expected a list of values, or a range such as "
+                f"{{low: 0.01, high: 10, log: true}}, got {space!r}."
+            )
+        if spec.search.method == "grid":
+            raise InputError(f"{key}.tune.{parameter}: a range needs `search: {{method: random}}`.")
+
+
+def seed(value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value < 2**32:
+        raise InputError(f"seed: expected a whole number from 0 to {2**32 - 1}, got {value!r}.")
+    return value
+
+
+def gate(value: Any) -> GateSpec:
+    spec = _build(GateSpec, _mapping(value, "gates"), "gates.")
+    if (spec.min, spec.max, spec.max_drop) == (None, None, None):
+        raise InputError(f"gates: the gate on {spec.metric} needs a min, a max or a max_drop.")
+    return spec
+
+
+def settings(config: Config, name: str) -> Settings:
+    keys = {"name": name} | {key: value for key, value in config.items() if key not in JOB_KEYS}
+    executor = _build(ExecutorSpec, _mapping(keys.pop("executor", {}), "executor"), "executor.")
+    if executor.address and executor.kind == "local":
+        raise InputError("executor.address: add executor=dask to use a scheduler.")
+    gates = tuple(gate(each) for each in as_list(keys.pop("gates", None)))
+    keys["memory"] = _bytes(keys.get("memory"))
+    if keys.get("jobs") == -1:
+        keys["jobs"] = None
+    for key in ("output", "store", "templates", "against"):
+        if isinstance(keys.get(key), str | os.PathLike) and (key, keys[key]) != (
+            "against",
+            "previous",
+        ):
+            keys[key] = os.path.abspath(os.path.expanduser(keys[key]))
+    also = (*JOB_KEYS, *sorted(DATASET_KEYS - {"frame"}), "data", "experiment")
+    return _build(Settings, keys, "", also, executor=executor, gates=gates)
+
+
+def _bytes(value: Any) -> int | None:
+    if value is None:
+        return None
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i?)b?|b)?", str(value).lower())
+    size = 0.0
+    if found:
+        size = float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
+    if size < 1e6:
+        raise InputError(f"memory: expected a size such as 500MB or 4GiB, got {value!r}.")
+    return int(size)
