@@ -1,0 +1,227 @@
+"""Giving each column its type, and refusing one that could be read two ways."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from runner.data import dates
+from runner.data.numbers import MISSING_NUMBER, Spellings
+from runner.data.table import Column, Kind, Table, number_text
+from runner.errors import counted
+from runner.predictions import Array
+from runner.specs import DatasetSpec
+
+# Whole numbers with a leading zero, or too long for a float, are codes: 01 is not 001.
+_CODE = r"^(0[0-9]+|[0-9]{16,})$"
+_DATE = re.compile(dates.DATE, re.IGNORECASE)
+_FEW_LEVELS = 50
+
+
+def _array(values: Any) -> Array:
+    return np.asarray(values.to_numpy(zero_copy_only=False))
+
+
+def _tidy(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+class _Texts:
+    """A text column as its distinct values and each row's position among them."""
+
+    def __init__(self, cells: Any) -> None:
+        if isinstance(cells, pa.ChunkedArray):
+            cells = cells.combine_chunks()
+        coded = cells.dictionary_encode()
+        self.values: list[str] = coded.dictionary.to_pylist()
+        self.codes = _array(coded.indices)
+        self.counts = np.bincount(self.codes, minlength=len(self.values))
+
+    def first_row(self, position: int) -> int:
+        return int((self.codes == position).argmax())
+
+
+class Typer:
+    def __init__(self, table: Table, spec: DatasetSpec) -> None:
+        self.table, self.spec = table, spec
+        self._missing = pa.array(["", *(["?"] if spec.missing is None else spec.missing)])
+        self._cells = dict(zip(table.names, table.columns, strict=True))
+
+    def column(self, name: str, kind: Kind | None = None, labels: bool = False) -> Column:
+        """`kind` is the user's word. With `labels`, any two spellings of one word are refused."""
+        cells = self._cells[name]
+        declared = kind == "category" or pa.types.is_dictionary(cells.type)
+        if pa.types.is_timestamp(cells.type) and kind != "category":
+            micro = cells.cast(pa.timestamp("us", cells.type.tz), safe=False).cast(pa.int64())
+            return Column(name, "date", _array(micro.cast(pa.float64(), safe=False)) / 1e6)
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+            values = _array(cells.cast(pa.float64(), safe=False))
+            inexact = pa.types.is_integer(cells.type) and (np.abs(values) >= 1e15).any()
+            if kind == "number" or (kind is None and not inexact):
+                return self._numbers(name, self._without_sentinels(values))
+        cells = cells.cast(pa.string()).fill_null("")
+        cells = pc.if_else(pc.is_in(cells, self._missing), "", cells)
+        if kind == "number" or (kind is None and not declared):
+            plain = self._plain_numbers(cells, forced=kind == "number")
+            if plain is not None:
+                return self._numbers(name, self._without_sentinels(plain))
+        texts = _Texts(cells)
+        if kind == "date" or (kind is None and not declared and _mostly(texts, _DATE.fullmatch)):
+            return self._dates(name, texts)
+        if kind == "number" or (kind is None and not declared):
+            written = self._written_numbers(name, texts, forced=kind == "number")
+            if written is not None:
+                return self._numbers(name, self._without_sentinels(written[texts.codes]))
+        return self._categories(name, texts, declared, labels)
+
+    def _without_sentinels(self, values: Array) -> Array:
+        """`missing: [-999]` also covers -999.0, and number columns of typed sources."""
+        sentinels = [float(t) for t in self.spec.missing or () if re.fullmatch(r"-?\d+\.?\d*", t)]
+        return np.where(np.isin(values, sentinels), np.nan, values) if sentinels else values
+
+    def _plain_numbers(self, cells: Any, forced: bool) -> Array | None:
+        """The quick way, for a column in which every cell is a number as programs write them."""
+        try:
+            pc.if_else(pc.equal(cells[:20], ""), None, cells[:20]).cast(pa.float64())
+            values = _array(pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64()))
+        except pa.ArrowInvalid:
+            return None
+        whole = not (np.nan_to_num(values, posinf=0, neginf=0) % 1).any()
+        if whole and not forced and pc.any(pc.match_substring_regex(cells, _CODE)).as_py():
+            return None
+        # 1.234 may be a thousand, if other columns have decimal commas.
+        top = [cell for cell in cells[:200].to_pylist() if "." in cell]
+        unsure = top and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in top)
+        if self.spec.decimal == "," or (unsure and "," in self._marks):
+            return None
+        return values
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The decimal marks that the top of the whole table proves."""
+        text = [cells[:500] for cells in self._cells.values() if pa.types.is_string(cells.type)]
+        marks = set()
+        for cells in text[:200]:
+            top = cells.to_pylist()
+            if any("," in cell or "." in cell for cell in top):
+                spellings = Spellings(top)
+                if (spellings.numeric | spellings.missing).mean() > 0.9:
+                    marks |= spellings.marks
+        return marks
+
+    def _written_numbers(self, name: str, texts: _Texts, forced: bool) -> Array | None:
+        """A number for each distinct text, or None if the column holds categories."""
+        words = [t.lower() for t in texts.values[:30] if t.lower() not in MISSING_NUMBER]
+        if len(texts.values) <= 30 and words and set(words) <= {"true", "false"}:
+            return np.array([{"true": 1, "false": 0}.get(t.lower(), np.nan) for t in texts.values])
+        if not forced and not _mostly(texts, re.compile(r"[^a-df-zA-DF-Z]*\d\W*").fullmatch, 0.25):
+            return None
+        spellings = Spellings(texts.values)
+        numeric, other = spellings.numeric, ~(spellings.numeric | spellings.missing)
+        good, bad = texts.counts[numeric].sum(), texts.counts[other].sum()
+        digits = [t for t, is_number in zip(texts.values, numeric, strict=True) if is_number]
+        if not forced and any(re.match(_CODE, t) for t in digits) and all(map(str.isdigit, digits)):
+            return None
+        if bad:
+            share, varied = good / (good + bad), numeric.sum() > 10
+            stray = share >= 0.98 or (bad <= 2 and share > 0.6)
+            if forced or stray or (varied and (share >= 0.9 or other.sum() <= 3)):
+                at = int(other.argmax())
+                raise self.table.error(
+                    name,
+                    texts.first_row(at),
+                    f"{texts.values[at]!r} is not a number, but {counted(good, 'other cell')} in the "
+                    f"column are. Correct it, count it as missing with 'missing=[{texts.values[at]}]', "
+                    f"or read the column as text with 'categorical=[{name}]'.",
+                )
+            if share > 0.5:
+                example = texts.values[int(other.argmax())]
+                self.table.notes.append(f"{name} is read as categories, as it holds {example!r}.")
+            return None
+        self._check_units(name, texts, spellings)
+
+        def mark(at: int, written: str) -> str:
+            proven = {self.spec.decimal} if self.spec.decimal else spellings.marks or self._marks
+            if len(proven) == 1 and (written == "," or self.spec.decimal or "." in proven):
+                return str(next(iter(proven)))
+            if written == "." and "," not in proven:
+                return "."
+            raise self.table.error(
+                name,
+                texts.first_row(at),
+                f"in {texts.values[at]!r}, the {written!r} could mark decimals or thousands. Name the "
+                "decimal mark: decimal=. or decimal=,",
+            )
+
+        return spellings.values(mark)
+
+    def _check_units(self, name: str, texts: _Texts, spellings: Spellings) -> None:
+        if not spellings.units:
+            return
+        mixed = "%" in spellings.units and not spellings.has_unit[spellings.numeric].all()
+        if len(spellings.units) > 1 or mixed:
+            at = int(spellings.has_unit.argmax())
+            problem = f"{texts.values[at]!r} has another unit than other cells. Write them alike."
+            raise self.table.error(name, texts.first_row(at), problem)
+        self.table.notes.append(
+            f"{name} is read as numbers, without its {min(spellings.units)} sign."
+        )
+
+    def _numbers(self, name: str, values: Array) -> Column:
+        if (infinite := np.isinf(values)).any():
+            problem = "holds infinity, which no model can use. Correct it, or add 'missing=[inf]'."
+            if not {"inf", "infinity"} & {token.lower() for token in self.spec.missing or ()}:
+                raise self.table.error(name, int(infinite.argmax()), problem)
+            values = np.where(infinite, np.nan, values)
+        # One bit pattern for every NaN and for zero, so that equal tables hash alike.
+        return Column(name, "number", np.where(np.isnan(values), np.nan, values + 0.0))
+
+    def _dates(self, name: str, texts: _Texts) -> Column:
+        values = ["" if text.lower() in MISSING_NUMBER else text for text in texts.values]
+        try:
+            return Column(name, "date", dates.seconds(values, self.spec.dayfirst)[texts.codes])
+        except dates.Unclear as unclear:
+            problem = f"{values[unclear.position]!r} {unclear.cause}."
+            raise self.table.error(name, texts.first_row(unclear.position), problem) from None
+
+    def _categories(self, name: str, texts: _Texts, declared: bool, labels: bool) -> Column:
+        values = [_tidy(text) for text in texts.values]
+        if self.spec.spelling != "keep" and (labels or len(values) <= _FEW_LEVELS):
+            values = self._one_spelling(name, values, texts)
+        levels = sorted(set(values) - {""})
+        if all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", level) for level in levels):
+            # Numbers that are used as categories keep their order, and 1.0 is the level 1.
+            if all(float(level).is_integer() for level in levels):
+                values = [value and number_text(float(value)) for value in values]
+            levels = sorted(set(values) - {""}, key=float)
+        position = {level: at for at, level in enumerate(levels)}
+        codes = np.array([position.get(value, -1) for value in values], dtype=np.int32)
+        return Column(name, "category", codes[texts.codes], tuple(levels), declared)
+
+    def _one_spelling(self, name: str, values: list[str], texts: _Texts) -> list[str]:
+        usual: dict[str, str] = {}
+        merged = list(values)
+        for at in np.argsort(-texts.counts, kind="stable"):
+            word = " ".join(unicodedata.normalize("NFKC", values[at]).casefold().split())
+            merged[at] = usual.setdefault(word.removesuffix(".") or word, values[at])
+            if merged[at] != values[at] and self.spec.spelling != "merge":
+                raise self.table.error(
+                    name,
+                    texts.first_row(at),
+                    f"{values[at]!r} differs only in spelling from {merged[at]!r}. If they are the "
+                    "same, add spelling=merge; if not, spelling=keep.",
+                )
+        return merged
+
+
+def _mostly(texts: _Texts, matches: Callable[[str], Any], share: float = 0.8) -> bool:
+    """Whether this share of the cells that are not missing match, judged on the commonest texts."""
+    top = np.argsort(-texts.counts, kind="stable")[:100]
+    top = top[[texts.values[at].lower() not in MISSING_NUMBER for at in top]]
+    hits = [bool(matches(texts.values[at])) for at in top]
+    return bool(len(top)) and bool(np.average(hits, weights=texts.counts[top]) >= share)

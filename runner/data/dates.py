@@ -1,0 +1,73 @@
+"""Dates in any common spelling, without guessing whether the day or the month comes first."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from runner.predictions import Array
+
+_TIME = (
+    r"(,?[ T]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([AaPp]\.?[Mm]\.?)? ?(Z|UTC|GMT|[-+]\d\d:?(\d\d)?)?)?"
+)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d{1,2}(st|nd|rd|th)?"
+_YEAR_LAST = r"\d{1,2}[-/]\d{1,2}[-/](\d{4}|\d\d)|\d{1,2}\. ?\d{1,2}\. ?\d{4}|\d\d\.\d\d\.\d\d"
+DATE = (
+    rf"(\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}|(19|20)\d\d-(0\d|1[012])|{_YEAR_LAST}"
+    rf"|([a-z]+day,? |[a-z]{{3}},? )?({_DAY}[-. ]+{_MONTH}|{_MONTH}[- ]{_DAY}),?[- ](\d{{4}}|\d\d)"
+    rf"|{_MONTH}[- ]\d{{4}}){_TIME}"
+)
+_PARTS = r"^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d\d)\b(.*)$"
+
+
+class Unclear(Exception):
+    """The text at `position` is no date, or could be two."""
+
+    def __init__(self, position: int, cause: str) -> None:
+        self.position, self.cause = position, cause
+
+
+def seconds(texts: Sequence[str], dayfirst: bool | None) -> Array:
+    """Seconds since 1970 in UTC; NaN for an empty text."""
+    cells = pd.Series(texts, dtype="str")
+    numbered = cells.str.match(_PARTS).to_numpy()
+    if numbered.any():
+        cells = cells.mask(numbered, _year_first(cells[numbered], dayfirst))
+    with warnings.catch_warnings(action="ignore"):
+        dates = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
+        # Each later try is slower, and gets only what the earlier ones could not read.
+        for spelling in (None, "mixed"):
+            rest = dates.isna() & (cells != "")
+            if rest.any():
+                more = pd.to_datetime(cells[rest], format=spelling, utc=True, errors="coerce")
+                dates = dates.dt.as_unit("us").mask(rest, more.dt.as_unit("us"))
+    wrong = (dates.isna() & (cells != "")).to_numpy()
+    if wrong.any():
+        raise Unclear(int(wrong.argmax()), "is not a date")
+    return np.asarray((dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds())
+
+
+def _year_first(cells: pd.Series, dayfirst: bool | None) -> pd.Series:
+    first, second, year, time = (
+        cells.str.replace(_PARTS, rf"\{n}", regex=True) for n in (1, 2, 3, 4)
+    )
+    a, b = first.astype(int), second.astype(int)
+    if dayfirst is None:
+        dayfirst = bool((a > 12).any())
+        if not dayfirst and not (b > 12).any() and (a != b).any():
+            raise Unclear(
+                int((a != b).idxmax()),
+                "could have the day or the month first. Add dayfirst=true or dayfirst=false",
+            )
+    day, month = (first, second) if dayfirst else (second, first)
+    if (wrong := month.astype(int) > 12).any():
+        order = "day" if dayfirst else "month"
+        raise Unclear(
+            int(wrong.idxmax()), f"is not a date with the {order} first, as the others are"
+        )
+    # As in POSIX: 69 to 99 are of the 1900s.
+    century = pd.Series(np.where(year.astype(int) < 69, "20", "19"), index=year.index, dtype="str")
+    year = year.where(year.str.len() == 4, century + year)
+    return year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + time.str.lstrip(",")

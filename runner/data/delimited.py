@@ -1,0 +1,160 @@
+"""CSV, TSV and space-aligned text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from runner.data import layout
+from runner.data.table import Table
+from runner.errors import InputError, listed
+from runner.specs import DatasetSpec
+
+# In order of trust: a file that splits evenly at both semicolons and commas has decimal commas.
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "\\s+": " "}
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_NOT_DATA = re.compile(r"\s*(#.*|```\w*|\x1a)?\s*", re.DOTALL)
+
+
+def read(text: str, spec: DatasetSpec, source: str) -> Table:
+    csv.field_size_limit(2**31 - 1)
+    separator = _separator(text, spec, source)
+    head = [
+        [] if at + 1 in spec.skip_rows else row
+        for at, row in enumerate(islice(_rows(text, separator), layout.HEAD_ROWS))
+    ]
+    found = layout.find(head, spec, source)
+    widths = Counter(len(row) for row in head[found.start :] if "".join(row).strip())
+    if not widths:
+        raise InputError(f"{source} has no data rows.")
+    width = widths.most_common(1)[0][0]
+    if found.header and len(found.header) in widths:
+        width = len(found.header)
+    if width < 2:
+        raise InputError(
+            f"{source} has only one column. If it has another separator, name it, as in sep=':'."
+        )
+    if separator == " " or f'{separator} "' in text:
+        # Arrow knows neither runs of spaces nor a space before a quote, so it gets a plain copy.
+        text, separator = _plain(_rows(text, separator)), ","
+        body = text[sum(len(_plain([row])) for row in islice(_rows(text, ","), found.start)) :]
+    else:
+        lines = (line[0] for line in _LINE.finditer(text))
+        reader = csv.reader(lines, delimiter=separator)
+        list(islice(reader, found.start))
+        body = text[sum(len(line[0]) for line in islice(_LINE.finditer(text), reader.line_num)) :]
+    del text
+    columns, numbers, skipped = _parse(body.encode(), separator, width, found.start, spec, source)
+    table = layout.table_of(source, found, columns, numbers, spec)
+    if skipped:
+        table.notes.append(f"Left out, as a comment: row {listed(skipped)}.")
+    return table
+
+
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    lines: Iterable[str] = (line[0] for line in _LINE.finditer(text))
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _plain(rows: Iterable[list[str]]) -> str:
+    out = io.StringIO()
+    csv.writer(out).writerows(rows)
+    return out.getvalue()
+
+
+def _separator(text: str, spec: DatasetSpec, source: str) -> str:
+    if spec.sep is not None:
+        separator = _SEPARATOR_WORDS.get(spec.sep, spec.sep)
+        if len(separator) != 1 or separator in '"\r\n' or not separator.isascii():
+            raise InputError(
+                f"{source}: sep must be one character, `tab` or `space`, not {spec.sep!r}."
+            )
+        return separator
+
+    def evenness(separator: str) -> float:
+        rows = [row for row in islice(_rows(top, separator), 60) if "".join(row).strip()]
+        widths = Counter(map(len, rows))
+        width, count = widths.most_common(1)[0] if rows else (0, 0)
+        share = count / len(rows) if width > 1 else 0
+        # Dates and names hold spaces by the way, so spaces must be clearly the better reading.
+        return share * (0.85 if separator == " " else 1)
+
+    top = "".join(line[0] for line in islice(_LINE.finditer(text), layout.HEAD_ROWS))
+    shares = {each: evenness(each) for each in _SEPARATORS}
+    return next(each for each, share in shares.items() if share >= max(shares.values()) - 0.05)
+
+
+def _parse(
+    body: bytes, separator: str, width: int, start: int, spec: DatasetSpec, source: str
+) -> tuple[list[Any], Any, list[int]]:
+    """Trimmed text columns, each row's number, and the numbers of comment rows."""
+    left_out: dict[int, str] = {}
+    uneven = []
+
+    def on_uneven(row: Any) -> str:
+        number = row.number + start
+        if number in spec.skip_rows or _NOT_DATA.fullmatch(row.text.strip(separator)):
+            left_out[row.number - 1] = row.text
+            return "skip"
+        uneven.append((number, row.actual_columns))
+        return "error"
+
+    names = [str(at) for at in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(body),
+            # Row numbers are known only to a single thread.
+            pyarrow.csv.ReadOptions(False, block_size=1 << 24, column_names=names),
+            pyarrow.csv.ParseOptions(
+                separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_uneven,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        if not uneven:
+            raise InputError(f"{source}: cannot be read as a table: {error}") from None
+        number, cells = uneven[0]
+        raise InputError(
+            f"{source}, row {number}: has {cells} cells where the table has {width}. Look for a "
+            f"missing cell, a stray quote or an unquoted {separator!r}; skip_rows=[{number}] leaves "
+            "the row out."
+        ) from None
+    numbers = np.delete(np.arange(table.num_rows + len(left_out)), list(left_out)) + start + 1
+    columns = table.columns
+    del table
+    for at, column in enumerate(columns):
+        columns[at] = pc.utf8_trim_whitespace(column)
+    if b'"' in body:
+        _refuse_swallowed_rows(columns, numbers, separator, source)
+    comments = [at + start + 1 for at, text in left_out.items() if text.lstrip().startswith("#")]
+    return columns, numbers, comments
+
+
+def _refuse_swallowed_rows(columns: list[Any], numbers: Any, separator: str, source: str) -> None:
+    """A quote that is never closed turns the rows after it into the text of one cell."""
+    for column in columns:
+        for at in np.flatnonzero(pc.match_substring(column, "\n").to_numpy()):
+            first, *rest = column[at].as_py().splitlines()
+            if any(line.count(separator) == len(columns) - 1 > 1 for line in rest[:1]) and all(
+                line.count(separator) >= len(columns) - 1 for line in rest[:-1]
+            ):
+                raise InputError(
+                    f"{source}, row {numbers[at]}: the quote before {first[:30]!r} is not closed, so "
+                    "the next rows became part of that cell. Close it or remove it."
+                )

@@ -1,0 +1,224 @@
+"""Reading each kind of file, and DataFrames, into a table."""
+
+import bz2
+import datetime
+import gzip
+import io
+import json
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from runner.data import delimited, layout
+from runner.data.table import Table, number_text
+from runner.errors import InputError, described, hint, listed
+from runner.specs import DatasetSpec
+
+_DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": gzip.decompress,
+    ".bz2": bz2.decompress,
+    ".xz": lzma.decompress,
+}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+
+
+def read(raw: bytes, name: str, spec: DatasetSpec) -> Table:
+    """`name` gives the format, and names the source in messages."""
+    raw, suffix = _unpacked(raw, name)
+    if not raw:
+        raise InputError(f"{name} is empty.")
+    if suffix in _WORKBOOKS:
+        return _workbook(raw, spec, name)
+    if suffix in (".parquet", ".pq"):
+        return _parquet(raw, spec, name)
+    text = _decoded(raw, spec, name)
+    del raw
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return _json(text, spec, name)
+    if suffix == ".arff":
+        return _arff(text, spec, name)
+    return delimited.read(text, spec, name)
+
+
+def _unpacked(raw: bytes, name: str) -> tuple[bytes, str]:
+    path = PurePath(name.lower())
+    try:
+        if path.suffix in _DECOMPRESS:
+            return _DECOMPRESS[path.suffix](raw), PurePath(path.stem).suffix
+        if path.suffix != ".zip":
+            return raw, path.suffix
+        archive = zipfile.ZipFile(io.BytesIO(raw))
+        files = [f for f in archive.namelist() if f[-1] != "/" and not f.startswith("__MACOSX")]
+        if len(files) != 1:
+            raise InputError(f"{name} must hold one file, and holds: {listed(files) or 'none'}.")
+        return archive.read(files[0]), PurePath(files[0].lower()).suffix
+    except InputError:
+        raise
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        RuntimeError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+    ) as error:
+        raise InputError(f"{name} cannot be unpacked: {described(error)}") from None
+
+
+def _decoded(raw: bytes, spec: DatasetSpec, name: str) -> str:
+    if spec.encoding:
+        try:
+            return raw.decode(spec.encoding).removeprefix("\ufeff")
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"{name}: encoding={spec.encoding} does not fit: {error}.") from None
+    match = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise InputError(
+            f"{name} is not text in UTF-8, UTF-16 or cp1252. Name its encoding, as in "
+            "encoding=cp1251, or give it the extension of its format (.xlsx, .parquet, .gz)."
+        )
+    return str(match)
+
+
+def cell_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
+    if cell is None or cell is pd.NA or cell is pd.NaT:
+        return ""
+    if isinstance(cell, float | np.floating):
+        return "" if np.isnan(cell) else number_text(float(cell))
+    return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
+
+
+def _text_column(cells: Any) -> Any:
+    return pc.utf8_trim_whitespace(pa.array([cell_text(cell) for cell in cells], pa.string()))
+
+
+def _workbook(raw: bytes, spec: DatasetSpec, name: str) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+        titles = book.sheet_names
+        if spec.sheet is not None and spec.sheet not in titles:
+            raise InputError(
+                f"{name}: there is no sheet {spec.sheet!r}. {hint(spec.sheet, titles)}"
+            )
+        sheets = {
+            title: book.get_sheet_by_name(title)
+            for title in ([spec.sheet] if spec.sheet else titles)
+        }
+        tables = [title for title, sheet in sheets.items() if sheet.height > 2 and sheet.width > 1]
+        if len(tables) > 1:
+            raise InputError(
+                f"{name} has tables on the sheets {listed(tables)}. Choose: sheet='{tables[0]}'."
+            )
+        grid = sheets[(tables or list(sheets))[0]].to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise InputError(f"{name} cannot be read as a workbook: {error}") from None
+    head = [
+        [] if at + 1 in spec.skip_rows else [cell_text(cell) for cell in row]
+        for at, row in enumerate(grid[: layout.HEAD_ROWS])
+    ]
+    found = layout.find(head, spec, name)
+    columns = [_text_column(cells) for cells in zip(*grid[found.start :], strict=True)]
+    return layout.table_of(name, found, columns, np.arange(found.start, len(grid)) + 1, spec)
+
+
+def _parquet(raw: bytes, spec: DatasetSpec, name: str) -> Table:
+    try:
+        return from_frame(pd.read_parquet(pa.BufferReader(raw)), spec, name)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{name} cannot be read as Parquet: {described(error)}") from None
+
+
+def _json(text: str, spec: DatasetSpec, name: str) -> Table:
+    whole = text.lstrip().startswith("[")
+    records, numbers = [], []
+    for number, line in enumerate(
+        [text] if whole else text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1
+    ):
+        if not line.strip():
+            continue
+        try:
+            value = json.loads(line)
+        except ValueError as error:
+            raise InputError(f"{name}, row {number}: not valid JSON: {error}.") from None
+        for at, record in enumerate(value if whole else [value]):
+            if not isinstance(record, dict):
+                raise InputError(
+                    f"{name}, row {number + at}: expected an object, one for each row."
+                )
+            records.append(_flattened(record))
+            numbers.append(number + at)
+    table = from_frame(pd.DataFrame(records, dtype=object).infer_objects(), spec, name)
+    table.lines = np.array(numbers)[table.rows]
+    return table
+
+
+def _flattened(record: dict[str, Any]) -> dict[str, Any]:
+    for key in [key for key, value in record.items() if type(value) is dict]:
+        record |= {f"{key}.{inner}": v for inner, v in _flattened(record.pop(key)).items()}
+    return record
+
+
+def _arff(text: str, spec: DatasetSpec, name: str) -> Table:
+    import arff
+
+    # liac-arff has no date type; as text, dates are read like those of any other file. Its
+    # `integer` would cut off fractions, where Weka reads them as numbers.
+    declaration = r"""(?im)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)"""
+    text = re.sub(declaration + r"date\b.*$", r"\1string", text)
+    text = re.sub(declaration + r"integer\b.*$", r"\1numeric", text)
+    try:
+        content = arff.loads(re.sub(r"\r\n?", "\n", text))
+    except (arff.ArffException, ValueError) as error:
+        raise InputError(f"{name} cannot be read as ARFF: {described(error)}") from None
+    frame = pd.DataFrame(content["data"], columns=[key for key, _ in content["attributes"]])
+    nominal = {key: "category" for key, kind in content["attributes"] if isinstance(kind, list)}
+    return from_frame(frame.astype(nominal), spec, name)
+
+
+def from_frame(frame: pd.DataFrame, spec: DatasetSpec, source: str) -> Table:
+    if frame.empty:
+        raise InputError(f"{source} has no data rows.")
+    if frame.shape[1] > layout.MAX_COLUMNS:
+        raise InputError(
+            f"{source} has {frame.shape[1]:,} columns, and the limit is {layout.MAX_COLUMNS:,}."
+        )
+    # A named index can be a group or a time, but is no feature unless it is asked for.
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(level=levels) if levels else frame
+    names = layout.named([str(name) for name in frame.columns], spec, source)
+    rows = np.arange(len(frame))
+    columns = [arrow_column(series) for _, series in frame.items()]
+    table = Table(source, names, columns, rows, rows + 1, unused=names[: len(levels)])
+    table.keep(~np.isin(table.lines, spec.skip_rows))
+    return table
+
+
+def arrow_column(series: pd.Series) -> Any:
+    kind = series.dtype
+    if isinstance(kind, pd.CategoricalDtype):
+        codes = series.cat.codes.to_numpy()
+        return pa.DictionaryArray.from_arrays(codes, _text_column(kind.categories), mask=codes < 0)
+    if isinstance(kind, pd.StringDtype):
+        return pc.utf8_trim_whitespace(pa.array(series).cast(pa.string()).fill_null(""))
+    if isinstance(kind, pd.SparseDtype):
+        return arrow_column(series.sparse.to_dense())
+    if kind.kind == "m":
+        return pa.array(series.dt.total_seconds(), from_pandas=True)
+    if kind.kind in "iufM":
+        return pa.array(series, from_pandas=True)
+    return _text_column(series)

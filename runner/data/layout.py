@@ -1,0 +1,194 @@
+"""Finding the table in a grid of cells: its header, and the rows and columns that are not data."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from runner.data.numbers import MISSING_NUMBER
+from runner.data.table import Table
+from runner.errors import InputError, listed
+from runner.predictions import Array
+from runner.specs import DatasetSpec
+
+HEAD_ROWS = 200
+MAX_COLUMNS = 100_000
+_VALUE = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d[\d.,:/' T+\-Z]*([eE][-+]?\d+)?\)? ?[%$€£¥]?")
+_TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|mean|average)\W*", re.I)
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: list[str] | None
+    start: int
+    """The position of the first data row in the grid."""
+    notes: list[str]
+
+
+def tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").split())
+
+
+def find(head: Sequence[Row], spec: DatasetSpec, source: str) -> Layout:
+    """`head` is the top of the grid, with the rows in `skip_rows` already blanked."""
+    rows = {at: [tidy(cell) for cell in row] for at, row in enumerate(head)}
+    rows = {at: row for at, row in rows.items() if any(row)}
+    if not rows:
+        raise InputError(f"{source} is empty.")
+    if (width := max(map(len, rows.values()))) > MAX_COLUMNS:
+        raise InputError(f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    if spec.header and spec.header - 1 not in rows:
+        raise InputError(f"{source}: header={spec.header}, but that row is empty.")
+    at = _header_row(rows, spec) if spec.header is None else spec.header - 1
+    if at is None or at < 0:
+        start = next((at for at, row in rows.items() if not _is_title(row)), min(rows))
+        header, first = None, start
+    else:
+        header, start, first = rows[at], at + 1, at
+    above = [at + 1 for at in rows if at < first]
+    notes = [f"Left out above the table: row {listed(above)}."] if above else []
+    return Layout(header, start, notes)
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _is_title(row: Row) -> bool:
+    return (_filled(row) == 1 and not _VALUE.fullmatch("".join(row))) or row[0].startswith("#")
+
+
+def _is_word(cell: str) -> bool:
+    return cell.lower() not in MISSING_NUMBER and not _VALUE.fullmatch(cell)
+
+
+def _header_row(rows: dict[int, list[str]], spec: DatasetSpec) -> int | None:
+    usual = sorted(map(_filled, rows.values()))[len(rows) // 2]
+    full = [at for at, row in rows.items() if _filled(row) >= max(2, 0.6 * usual)][:30]
+    if not full:
+        return min(rows)
+    sample = list(rows.values())[len(rows) // 3 :][-40:]
+    if len(rows) < 6:
+        sample = [row for at, row in rows.items() if at > full[0]]
+    numeric = []
+    for column in range(min(500, max(map(len, rows.values())))):
+        cells = [row[column] for row in sample if column < len(row)]
+        words = [_is_word(cell) for cell in cells if cell.lower() not in MISSING_NUMBER]
+        if words and np.mean(words) <= 0.2:
+            numeric.append(column)
+
+    def is_heading(at: int) -> bool:
+        cells = [rows[at][c] for c in numeric if c < len(rows[at])]
+        words = [_is_word(cell) for cell in cells if cell.lower() not in MISSING_NUMBER]
+        return bool(words) and sum(words) > len(words) / 2
+
+    def repeats_below(at: int) -> float:
+        """The share of a row's cells that stand again in their column, as names seldom do."""
+        others = [row for below, row in rows.items() if below > at]
+        again = [
+            any(row[column : column + 1] == [cell] for row in others)
+            for column, cell in enumerate(rows[at][:50])
+        ]
+        return float(np.mean(again))
+
+    target = tidy(spec.target or "").casefold()
+    naming = [at for at in full if target in map(str.casefold, rows[at])] if target else []
+    if naming and _is_word(target):
+        return max(naming, key=lambda at: _filled(rows[at]))
+    leading = next((n for n, at in enumerate(full) if not is_heading(at)), len(full))
+    if leading:
+        return max(reversed(full[:leading]), key=lambda at: len(set(rows[at]) - {""}))
+    first = rows[full[0]]
+    named = [cell for cell in first if cell]
+    if named == [str(number) for number in range(len(named))] and repeats_below(full[0]) < 0.7:
+        return full[0]  # As pandas names the columns of an array.
+    if naming[:1] == full[:1] and len(set(named)) == len(named) and repeats_below(full[0]) == 0:
+        return full[0] if any(map(_is_word, named)) else None
+    return full[0] if not numeric and repeats_below(full[0]) < 0.5 else None
+
+
+def table_of(
+    source: str, layout: Layout, columns: list[object], lines: Array, spec: DatasetSpec
+) -> Table:
+    """The table under a layout's header, from trimmed text columns."""
+    header = list(layout.header or [])
+    table = Table(source, [], columns, np.arange(len(lines)), lines, list(layout.notes))
+    filled = [pc.not_equal(column, "").to_numpy(zero_copy_only=False) for column in columns]
+    table.keep(np.any(filled, axis=0) if filled else np.zeros(len(lines), dtype=bool))
+    if not len(table.lines):
+        raise InputError(f"{source} has no data rows.")
+    table.rows = np.arange(len(table.lines))
+    table.keep(~np.isin(table.lines, spec.skip_rows))
+
+    if layout.header and len(header) == len(columns) - 1 and filled[-1].any():
+        if len(pc.unique(table.columns[0])) < len(table.lines):
+            raise InputError(
+                f"{source}: the header has {len(header)} names, but the rows have {len(columns)} "
+                "cells. If the numbers have decimal commas, they need quotes or another separator."
+            )
+        header.insert(0, "")  # R writes row names under no heading.
+    if any(header[len(columns) :]):
+        raise InputError(
+            f"{source}: the header has {_filled(header)} names, but row {table.lines[0]} has "
+            f"{len(columns)} cells."
+        )
+    header = (header + [""] * len(columns))[: len(columns)]
+    used = [at for at, name in enumerate(header) if name or filled[at].any()]
+    if layout.header is None:
+        used = list(range(used[0], used[-1] + 1))
+    table.columns = [table.columns[at] for at in used]
+    header = [header[at] for at in used]
+    if layout.header:
+        _leave_out_repeated_headers(table, header)
+    elif not spec.columns:
+        table.notes.append(f"There is no header, so the columns are c1 to c{len(header)}.")
+    table.names = named(header, spec, source)
+    _leave_out_totals(table)
+    return table
+
+
+def named(header: list[str], spec: DatasetSpec, source: str) -> list[str]:
+    """The columns' names: the user's, else the source's, with `cN` for any that has none."""
+    if spec.columns:
+        if len(spec.columns) != len(header):
+            raise InputError(
+                f"{source} has {len(header)} columns, but `columns` names {len(spec.columns)}."
+            )
+        own = {tidy(name).casefold(): name for name in spec.columns}
+        reordered = own.keys() == {name.casefold() for name in header}
+        header = [own[name.casefold()] for name in header] if reordered else list(spec.columns)
+    names = [tidy(name) or f"c{at + 1}" for at, name in enumerate(header)]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"{source}: more than one column is named {twice[0]!r}. Rename one, or give all the "
+            "names with columns=[…]."
+        )
+    return names
+
+
+def _leave_out_repeated_headers(table: Table, header: list[str]) -> None:
+    same = np.ones(len(table.lines), dtype=bool)
+    for name, column in zip(header, table.columns, strict=True):
+        same &= pc.equal(column, name).to_numpy(zero_copy_only=False)
+        if not same.any():
+            return
+    table.notes.append(f"Left out, as the header again: row {listed(table.lines[same])}.")
+    table.keep(~same)
+
+
+def _leave_out_totals(table: Table) -> None:
+    """A last row that is labelled as a total, in a word that no other row uses."""
+    while len(table.lines) > 2:
+        last = [(column, column[-1].as_py()) for column in table.columns[:50]]
+        words = [(column, cell) for column, cell in last if _is_word(cell)]
+        if len(words) != 1 or not _TOTAL.fullmatch(words[0][1]):
+            return
+        if pc.sum(pc.equal(*words[0])).as_py() > 1:
+            return
+        table.notes.append(f"Left out, as a row of totals: row {table.lines[-1]}.")
+        table.keep(np.arange(len(table.lines)) < len(table.lines) - 1)

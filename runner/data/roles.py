@@ -1,0 +1,218 @@
+"""From a table to a dataset: every column gets a role, and nothing is dropped in silence."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from runner.data import sources, target
+from runner.data.columns import Typer
+from runner.data.layout import tidy
+from runner.data.screening import row_hashes
+from runner.data.table import Column, Dataset, Kind, Table
+from runner.errors import InputError, counted, hint
+from runner.predictions import Array, Truth
+from runner.specs import DatasetSpec
+
+_SINGLE = ("target", "group", "time", "weight", "fold")
+_KINDS: dict[str, Kind] = {"categorical": "category", "numeric": "number", "dates": "date"}
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|index|idx|key|row|no|nr)\W*$|^id[\W_]|^unnamed)|[a-z]I[dD]$"
+)
+# Fewer values than this are often all different by chance.
+_ID_FROM_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Loaded:
+    dataset: Dataset
+    source: str
+    roles: list[tuple[str, str, str]]
+    """Each column's name, its role, and a few words on its content."""
+    notes: list[str]
+    left_out: int
+    rows: Array
+    lines: Array
+
+
+def load(spec: DatasetSpec, cache: Path) -> Loaded:
+    table = sources.read(spec, cache)
+    in_test = sources.append_test_rows(table, spec) if spec.test_path else None
+    special = {key: _single(table, spec, key) for key in _SINGLE}
+    name = special["target"] or ""
+    kinds = {
+        _find(table, spec, key, each): kind
+        for key, kind in _KINDS.items()
+        for each in getattr(spec, key)
+    }
+    roles = {
+        each: ("dropped", "by the source's word") for each in table.unused if each not in kinds
+    }
+    for key, role in (("drop", "dropped"), ("identifiers", "identifier")):
+        roles |= {_find(table, spec, key, each): (role, "as asked") for each in getattr(spec, key)}
+    if roles.get(name, ("", ""))[1] == "as asked":
+        raise InputError(f"datasets.{spec.name}: {name!r} is the target, so it cannot be dropped.")
+
+    outcome = _outcome(table, spec, name, kinds.get(name))
+    known = ~outcome.missing
+    if not known.any():
+        raise InputError(f"datasets.{spec.name}.target: every cell of {name!r} is missing.")
+    if in_test is not None and not known[in_test].any():
+        raise InputError(f"datasets.{spec.name}.test_path: it has no value of {name!r} to score.")
+    if not known.all():
+        table.keep(known)
+        outcome = Column(name, outcome.kind, outcome.values[known], outcome.levels)
+    y, classes, positive = target.read(outcome, spec, table)
+
+    typer = Typer(table, spec)
+    features = []
+    for each in table.names:
+        if each in roles or each in special.values():
+            continue
+        column = typer.column(each, kinds.get(each))
+        if column.missing.all():
+            roles[each] = ("dropped", "it is empty")
+        elif each not in kinds and (reason := _identifies(column)):
+            roles[each] = ("identifier", reason)
+        else:
+            features.append(column)
+            roles[each] = (column.kind, _summary(column))
+    if not features:
+        raise InputError(
+            f"datasets.{spec.name}: no column is left as a feature. One that looks like an "
+            "identifier is used if it is named in `numeric` or `categorical`."
+        )
+    _refuse_total_row(table, [*features, outcome])
+    roles |= {each: (key, "") for key, each in special.items() if each}
+
+    groups = _groups(typer, special["group"])
+    if spec.group_duplicates:
+        if groups is not None:
+            raise InputError(f"datasets.{spec.name}: set `group` or `group_duplicates`, not both.")
+        groups = np.unique(row_hashes([c.values for c in features]), return_inverse=True)[1]
+    given = _given(typer, special["fold"]) if in_test is None else in_test[known].astype(int) - 1
+    truth = Truth(y, classes, positive, _weights(typer, special["weight"]), groups)
+    dataset = Dataset(tuple(features), truth, _times(typer, special["time"], kinds), given)
+    listing = [(each, *roles[each]) for each in table.names]
+    return Loaded(
+        dataset, table.source, listing, table.notes, int((~known).sum()), table.rows, table.lines
+    )
+
+
+def _find(table: Table, spec: DatasetSpec, key: str, name: str) -> str:
+    for form in (str, lambda text: tidy(text).casefold()):
+        matches = [each for each in table.names if form(each) == form(name)]
+        if len(matches) == 1:
+            return matches[0]
+    numbered = table.names[-1] == f"c{len(table.names)}"
+    advice = hint(name, table.names)
+    if numbered:
+        advice = (
+            f"It has no header, so they are c1 to {table.names[-1]}; header=1 says that it has."
+        )
+    raise InputError(f"datasets.{spec.name}.{key}: {table.source} has no column {name!r}. {advice}")
+
+
+def _single(table: Table, spec: DatasetSpec, key: str) -> str | None:
+    name = getattr(spec, key) or (table.target if key == "target" else None)
+    if name is None and key == "target":
+        raise InputError(
+            f"datasets.{spec.name}: name the column to predict, as in target={table.names[-1]}. "
+            f"{hint('', table.names)}"
+        )
+    found = name and _find(table, spec, key, name)
+    if found and key != "target" and found == _single(table, spec, "target"):
+        raise InputError(f"datasets.{spec.name}.{key}: {found!r} is the target.")
+    return found
+
+
+def _outcome(table: Table, spec: DatasetSpec, name: str, kind: Kind | None) -> Column:
+    cells = table.columns[table.names.index(name)]
+    if spec.task == "regression":
+        kind = "number"
+    elif pa.types.is_string(cells.type) and pc.any(pc.equal(pc.utf8_lower(cells), "true")).as_py():
+        kind = "category"  # As a feature this would be 1 and 0, but classes keep their names.
+    return Typer(table, spec).column(name, kind, labels=True)
+
+
+def _identifies(column: Column) -> str | None:
+    values = column.values[~column.missing]
+    if len(values) < _ID_FROM_ROWS or column.kind == "date":
+        return None
+    if column.kind == "category":
+        return "all different" if len(column.levels) == len(values) else None
+    if (values[:100] % 1).any() or len(np.unique(values[:1000])) < len(values[:1000]):
+        return None
+    if (values % 1).any() or len(np.unique(values)) < len(values):
+        return None
+    if _ID_NAME.search(column.name):
+        return "all different, and named like an id"
+    # Rows that were left out or filtered away leave a few gaps in a row number.
+    in_order = bool((np.diff(values) > 0).all())
+    return (
+        "consecutive numbers" if np.ptp(values) < len(values) * (1.25 if in_order else 1) else None
+    )
+
+
+def _summary(column: Column) -> str:
+    parts = [counted(len(column.levels), "level")] if column.kind == "category" else []
+    if missing := int(column.missing.sum()):
+        parts.append(f"{missing:,} missing")
+    return ", ".join(parts)
+
+
+def _refuse_total_row(table: Table, columns: list[Column]) -> None:
+    """A last row whose every number is the sum of its column is a total, even with no label."""
+    numbers = [c for c in columns if c.kind == "number" and not np.isnan(c.values[-1])]
+    if len(numbers) < 2 or len(table.lines) < 10:
+        return
+    for column in numbers:
+        total = np.nansum(column.values[:-1])
+        if abs(total) <= np.nanmax(np.abs(column.values[:-1]), initial=0) or not np.isclose(
+            total, column.values[-1], rtol=1e-4
+        ):
+            return
+    problem = f"this row holds the totals of the others. Add skip_rows=[{table.lines[-1]}]."
+    raise table.error(numbers[0].name, -1, problem)
+
+
+def _complete(typer: Typer, name: str, role: str, kind: Kind | None) -> Column:
+    column = typer.column(name, kind, labels=True)
+    if column.missing.any():
+        raise typer.table.error(name, int(column.missing.argmax()), f"the {role} is missing.")
+    return column
+
+
+def _groups(typer: Typer, name: str | None) -> Array | None:
+    return _complete(typer, name, "group", "category").values if name else None
+
+
+def _times(typer: Typer, name: str | None, kinds: dict[str, Kind]) -> Array | None:
+    if name is None:
+        return None
+    column = _complete(typer, name, "time", kinds.get(name))
+    if column.kind == "category":
+        if not all(level.isdigit() for level in column.levels):
+            raise typer.table.error(name, 0, f"{column.text(0)!r} is neither a date nor a number.")
+        return np.array(column.levels, dtype=float)[column.values]
+    return column.values
+
+
+def _weights(typer: Typer, name: str | None) -> Array | None:
+    if name is None:
+        return None
+    values = _complete(typer, name, "weight", "number").values
+    if (values < 0).any() or not values.any():
+        raise typer.table.error(name, int(values.argmin()), "weights must be 0 or more, not all 0.")
+    return values
+
+
+def _given(typer: Typer, name: str | None) -> Array | None:
+    if name is None:
+        return None
+    column = _complete(typer, name, "fold", "category")
+    tested = np.array([level.lower() not in ("train", "training", "-1") for level in column.levels])
+    return np.where(tested, np.cumsum(tested) - 1, -1)[column.values]

@@ -1,0 +1,103 @@
+"""A table as read, and the dataset that is made of it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from runner.errors import InputError
+from runner.predictions import Array, Truth, digest
+
+Kind = Literal["number", "category", "date"]
+
+
+@dataclass
+class Table:
+    """Named pyarrow columns, which are text unless the source has types of its own."""
+
+    source: str
+    names: list[str]
+    columns: list[Any]
+    rows: Array
+    """Each row's position among the source's data rows, from 0."""
+    lines: Array
+    """Each row's number as a spreadsheet shows it, for messages."""
+    notes: list[str] = field(default_factory=list)
+    target: str | None = None
+    """The target, where the source names one itself."""
+    unused: list[str] = field(default_factory=list)
+    """Columns that the source itself says are no features."""
+
+    def keep(self, wanted: Array) -> None:
+        if not wanted.all():
+            self.columns = [column.filter(wanted) for column in self.columns]
+            self.rows, self.lines = self.rows[wanted], self.lines[wanted]
+
+    def error(self, column: str, position: int, text: str) -> InputError:
+        return InputError(f"{self.source}, row {self.lines[position]}, column {column!r}: {text}")
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Numbers, or dates in seconds since 1970, with NaN for missing; or codes, with -1."""
+
+    name: str
+    kind: Kind
+    values: Array
+    levels: tuple[str, ...] = ()
+    declared: bool = False
+    """A category by the source's or the user's word, not merely for being text."""
+
+    @property
+    def missing(self) -> Array:
+        return self.values < 0 if self.kind == "category" else np.isnan(self.values)
+
+    def text(self, position: int) -> str:
+        value = self.values[position]
+        return self.levels[value] if self.kind == "category" else number_text(value)
+
+
+def number_text(value: float) -> str:
+    return str(int(value)) if float(value).is_integer() else repr(float(value))
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """All that a fit needs."""
+
+    features: tuple[Column, ...]
+    truth: Truth
+    times: Array | None = None
+    given: Array | None = None
+    """The fold in which the source tests each row, or -1 for never."""
+
+    @cached_property
+    def outcome_digest(self) -> str:
+        truth = self.truth
+        return digest(truth.y, truth.classes, truth.weights, truth.groups, self.times)
+
+    @cached_property
+    def digest(self) -> str:
+        parts = [(c.name, c.kind, c.levels, c.declared, digest(c.values)) for c in self.features]
+        return digest(self.outcome_digest, parts)
+
+    @property
+    def cells(self) -> int:
+        return len(self.truth.y) * len(self.features)
+
+
+def frame_of(features: tuple[Column, ...], rows: Array, plain_types: bool) -> Any:
+    """Some rows as a DataFrame. With `plain_types`, text is `category` and dates are numbers."""
+    import pandas as pd
+
+    def series(column: Column) -> Any:
+        values = column.values[rows]
+        if column.kind == "category":
+            coded = pd.Categorical.from_codes(values, pd.Index(column.levels, dtype="str"))
+            return coded if plain_types or column.declared else coded.astype("str")
+        if column.kind == "date" and not plain_types:
+            return pd.to_datetime(values, unit="s")
+        return values
+
+    return pd.DataFrame({column.name: series(column) for column in features})
