@@ -115,9 +115,9 @@ def _parse(
         table = pyarrow.csv.read_csv(
             pa.py_buffer(body),
             # Row numbers are known only to a single thread.
-            pyarrow.csv.ReadOptions(False, block_size=1 << 24, column_names=names),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=1 << 24, column_names=names),
             pyarrow.csv.ParseOptions(
-                separator,
+                delimiter=separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=on_uneven,
