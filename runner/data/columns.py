@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from runner.specs import DatasetSpec
 # Whole numbers with a leading zero, or too long for a float, are codes: 01 is not 001.
 _CODE = r"^(0[0-9]+|[0-9]{16,})$"
 _DATE = re.compile(dates.DATE, re.IGNORECASE)
+_MEASURE = re.compile(r"[-+]?\d[\d.,]* ?[^\W\d][^\d]{0,11}")
 _FEW_LEVELS = 50
 
 
@@ -58,7 +60,7 @@ class Typer:
         declared = kind == "category" or pa.types.is_dictionary(cells.type)
         if pa.types.is_timestamp(cells.type) and kind != "category":
             micro = cells.cast(pa.timestamp("us", cells.type.tz), safe=False).cast(pa.int64())
-            return Column(name, "date", _array(micro.cast(pa.float64(), safe=False)) / 1e6)
+            return Column(name, kind or "date", _array(micro.cast(pa.float64(), safe=False)) / 1e6)
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
             values = _array(cells.cast(pa.float64(), safe=False))
             inexact = pa.types.is_integer(cells.type) and (np.abs(values) >= 1e15).any()
@@ -77,6 +79,12 @@ class Typer:
             written = self._written_numbers(name, texts, forced=kind == "number")
             if written is not None:
                 return self._numbers(name, self._without_sentinels(written[texts.codes]))
+            if len(texts.values) > 20 and _mostly(texts, _MEASURE.fullmatch):
+                example = next(filter(_MEASURE.fullmatch, texts.values))
+                self.table.notes.append(
+                    f"{name} is read as text, as it holds {example!r}. If these are amounts, "
+                    "remove the unit from the cells."
+                )
         return self._categories(name, texts, declared, labels)
 
     def _without_sentinels(self, values: Array) -> Array:
@@ -95,18 +103,27 @@ class Typer:
         if whole and not forced and pc.any(pc.match_substring_regex(cells, _CODE)).as_py():
             return None
         # 1.234 may be a thousand, if other columns have decimal commas.
-        top = [cell for cell in cells[:200].to_pylist() if "." in cell]
-        unsure = top and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in top)
-        if self.spec.decimal == "," or (unsure and "," in self._marks):
-            return None
-        return values
+        if self._has_commas:
+            top = [cell for cell in cells[:200].to_pylist() if "." in cell]
+            unsure = top and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in top)
+            if unsure and "," in self._marks:
+                return None
+        return None if self.spec.decimal == "," else values
+
+    @cached_property
+    def _tops(self) -> list[Any]:
+        text = (cells for cells in self._cells.values() if pa.types.is_string(cells.type))
+        return [cells[:500] for cells in islice(text, 200)]
+
+    @cached_property
+    def _has_commas(self) -> bool:
+        return any(pc.any(pc.match_substring(top, ",")).as_py() for top in self._tops)
 
     @cached_property
     def _marks(self) -> set[str]:
         """The decimal marks that the top of the whole table proves."""
-        text = [cells[:500] for cells in self._cells.values() if pa.types.is_string(cells.type)]
         marks = set()
-        for cells in text[:200]:
+        for cells in self._tops:
             top = cells.to_pylist()
             if any("," in cell or "." in cell for cell in top):
                 spellings = Spellings(top)
@@ -125,20 +142,21 @@ class Typer:
         numeric, other = spellings.numeric, ~(spellings.numeric | spellings.missing)
         good, bad = texts.counts[numeric].sum(), texts.counts[other].sum()
         digits = [t for t, is_number in zip(texts.values, numeric, strict=True) if is_number]
-        if not forced and any(re.match(_CODE, t) for t in digits) and all(map(str.isdigit, digits)):
+        if not forced and all(map(str.isdigit, digits)) and any(re.match(_CODE, t) for t in digits):
             return None
         if bad:
             share, varied = good / (good + bad), numeric.sum() > 10
             stray = share >= 0.98 or (bad <= 2 and share > 0.6)
             if forced or stray or (varied and (share >= 0.9 or other.sum() <= 3)):
                 at = int(other.argmax())
-                raise self.table.error(
-                    name,
-                    texts.first_row(at),
-                    f"{texts.values[at]!r} is not a number, but {counted(good, 'other cell')} in the "
-                    f"column are. Correct it, count it as missing with 'missing=[{texts.values[at]}]', "
-                    f"or read the column as text with 'categorical=[{name}]'.",
-                )
+                text = texts.values[at]
+                problem = f"{text!r} is not a number"
+                if good:
+                    problem += f", unlike {counted(good, 'other cell')} in the column"
+                problem += f". Correct it, or count it as missing with 'missing=[{text}]'"
+                if not forced:
+                    problem += f", or read the column as text with 'categorical=[{name}]'"
+                raise self.table.error(name, texts.first_row(at), problem + ".")
             if share > 0.5:
                 example = texts.values[int(other.argmax())]
                 self.table.notes.append(f"{name} is read as categories, as it holds {example!r}.")
@@ -146,16 +164,17 @@ class Typer:
         self._check_units(name, texts, spellings)
 
         def mark(at: int, written: str) -> str:
-            proven = {self.spec.decimal} if self.spec.decimal else spellings.marks or self._marks
-            if len(proven) == 1 and (written == "," or self.spec.decimal or "." in proven):
+            own = {self.spec.decimal} if self.spec.decimal else spellings.marks
+            proven = own or self._marks
+            if len(proven) == 1 and (own or written == "," or "." in proven):
                 return str(next(iter(proven)))
             if written == "." and "," not in proven:
                 return "."
             raise self.table.error(
                 name,
                 texts.first_row(at),
-                f"in {texts.values[at]!r}, the {written!r} could mark decimals or thousands. Name the "
-                "decimal mark: decimal=. or decimal=,",
+                f"in {texts.values[at]!r}, the {written!r} could mark decimals or thousands. Name "
+                "the decimal mark: decimal=. or decimal=,",
             )
 
         return spellings.values(mark)
@@ -186,7 +205,10 @@ class Typer:
         try:
             return Column(name, "date", dates.seconds(values, self.spec.dayfirst)[texts.codes])
         except dates.Unclear as unclear:
-            problem = f"{values[unclear.position]!r} {unclear.cause}."
+            problem = (
+                f"{values[unclear.position]!r} {unclear.cause}. If the column holds no dates, add "
+                f"'categorical=[{name}]'."
+            )
             raise self.table.error(name, texts.first_row(unclear.position), problem) from None
 
     def _categories(self, name: str, texts: _Texts, declared: bool, labels: bool) -> Column:
@@ -198,7 +220,7 @@ class Typer:
             # Numbers that are used as categories keep their order, and 1.0 is the level 1.
             if all(float(level).is_integer() for level in levels):
                 values = [value and number_text(float(value)) for value in values]
-            levels = sorted(set(values) - {""}, key=float)
+            levels = sorted(set(values) - {""}, key=lambda level: (float(level), level))
         position = {level: at for at, level in enumerate(levels)}
         codes = np.array([position.get(value, -1) for value in values], dtype=np.int32)
         return Column(name, "category", codes[texts.codes], tuple(levels), declared)

@@ -1,5 +1,6 @@
 """Dates in any common spelling, without guessing whether the day or the month comes first."""
 
+import re
 import warnings
 from collections.abc import Sequence
 
@@ -20,6 +21,11 @@ DATE = (
     rf"|{_MONTH}[- ]\d{{4}}){_TIME}"
 )
 _PARTS = r"^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d\d)\b(.*)$"
+_SHORT_YEAR = re.compile(
+    rf"(?P<day>\b({_DAY}[-. ]+{_MONTH}|{_MONTH}[- ]{_DAY}),?[- ])(?P<year>\d\d)(?![\d:])", re.I
+)
+# As in POSIX: 69 to 99 are of the 1900s.
+_FIRST_YEAR = 69
 
 
 class Unclear(Exception):
@@ -35,18 +41,27 @@ def seconds(texts: Sequence[str], dayfirst: bool | None) -> Array:
     numbered = cells.str.match(_PARTS).to_numpy()
     if numbered.any():
         cells = cells.mask(numbered, _year_first(cells[numbered], dayfirst))
+    # Without a digit there is no date, though pandas reads `now` and `May` as one.
+    readable = cells.str.contains(r"\d")
     with warnings.catch_warnings(action="ignore"):
-        dates = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
+        dates = pd.to_datetime(cells.where(readable), format="ISO8601", utc=True, errors="coerce")
         # Each later try is slower, and gets only what the earlier ones could not read.
         for spelling in (None, "mixed"):
-            rest = dates.isna() & (cells != "")
+            rest = dates.isna() & readable
             if rest.any():
-                more = pd.to_datetime(cells[rest], format=spelling, utc=True, errors="coerce")
+                whole = cells[rest].str.replace(_SHORT_YEAR, _with_century, regex=True)
+                more = pd.to_datetime(whole, format=spelling, utc=True, errors="coerce")
                 dates = dates.dt.as_unit("us").mask(rest, more.dt.as_unit("us"))
     wrong = (dates.isna() & (cells != "")).to_numpy()
     if wrong.any():
-        raise Unclear(int(wrong.argmax()), "is not a date")
-    return np.asarray((dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds())
+        raise Unclear(int(wrong.argmax()), "is not a date. Correct it, or list it in `missing`")
+    micro = dates.dt.tz_localize(None).to_numpy("datetime64[us]")
+    return np.where(np.isnat(micro), np.nan, micro.astype(np.int64) / 1e6)
+
+
+def _with_century(match: re.Match[str]) -> str:
+    """The parser's own choice of century moves with today's date."""
+    return match["day"] + ("19" if int(match["year"]) >= _FIRST_YEAR else "20") + match["year"]
 
 
 def _year_first(cells: pd.Series, dayfirst: bool | None) -> pd.Series:
@@ -67,7 +82,7 @@ def _year_first(cells: pd.Series, dayfirst: bool | None) -> pd.Series:
         raise Unclear(
             int(wrong.idxmax()), f"is not a date with the {order} first, as the others are"
         )
-    # As in POSIX: 69 to 99 are of the 1900s.
-    century = pd.Series(np.where(year.astype(int) < 69, "20", "19"), index=year.index, dtype="str")
+    early = year.astype(int) < _FIRST_YEAR
+    century = pd.Series(np.where(early, "20", "19"), index=year.index, dtype="str")
     year = year.where(year.str.len() == 4, century + year)
     return year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + time.str.lstrip(",")

@@ -4,8 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from runner.data import layout
 from runner.data.table import Table
-from runner.errors import InputError, listed
+from runner.errors import InputError, counted, listed
 from runner.specs import DatasetSpec
 
 # In order of trust: a file that splits evenly at both semicolons and commas has decimal commas.
@@ -28,10 +28,7 @@ _NOT_DATA = re.compile(r"\s*(#.*|```\w*|\x1a)?\s*", re.DOTALL)
 def read(text: str, spec: DatasetSpec, source: str) -> Table:
     csv.field_size_limit(2**31 - 1)
     separator = _separator(text, spec, source)
-    head = [
-        [] if at + 1 in spec.skip_rows else row
-        for at, row in enumerate(islice(_rows(text, separator), layout.HEAD_ROWS))
-    ]
+    head = layout.head(_rows(text, separator), spec)
     found = layout.find(head, spec, source)
     widths = Counter(len(row) for row in head[found.start :] if "".join(row).strip())
     if not widths:
@@ -43,6 +40,9 @@ def read(text: str, spec: DatasetSpec, source: str) -> Table:
         raise InputError(
             f"{source} has only one column. If it has another separator, name it, as in sep=':'."
         )
+    # Between commas, one cell too many is more often a decimal comma than R's quoted row name.
+    row_names = separator != "," or text.startswith('"')
+    quoted = (text, separator) if '"' in text else None
     if separator == " " or f'{separator} "' in text:
         # Arrow knows neither runs of spaces nor a space before a quote, so it gets a plain copy.
         text, separator = _plain(_rows(text, separator)), ","
@@ -54,17 +54,19 @@ def read(text: str, spec: DatasetSpec, source: str) -> Table:
         body = text[sum(len(line[0]) for line in islice(_LINE.finditer(text), reader.line_num)) :]
     del text
     columns, numbers, skipped = _parse(body.encode(), separator, width, found.start, spec, source)
-    table = layout.table_of(source, found, columns, numbers, spec)
+    if quoted and any(pc.any(pc.match_substring(each, "\n")).as_py() for each in columns):
+        _refuse_open_quote(*quoted, source)
+    table = layout.table_of(source, found, columns, numbers, spec, row_names)
     if skipped:
         table.notes.append(f"Left out, as a comment: row {listed(skipped)}.")
     return table
 
 
-def _rows(text: str, separator: str) -> Iterator[list[str]]:
+def _rows(text: str, separator: str, strict: bool = False) -> Any:
     lines: Iterable[str] = (line[0] for line in _LINE.finditer(text))
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _plain(rows: Iterable[list[str]]) -> str:
@@ -85,14 +87,22 @@ def _separator(text: str, spec: DatasetSpec, source: str) -> str:
     def evenness(separator: str) -> float:
         rows = [row for row in islice(_rows(top, separator), 60) if "".join(row).strip()]
         widths = Counter(map(len, rows))
-        width, count = widths.most_common(1)[0] if rows else (0, 0)
-        share = count / len(rows) if width > 1 else 0
+        width, times = widths.most_common(1)[0] if rows else (0, 0)
+        share = times / len(rows) if width > 1 else 0
         # Dates and names hold spaces by the way, so spaces must be clearly the better reading.
         return share * (0.85 if separator == " " else 1)
 
-    top = "".join(line[0] for line in islice(_LINE.finditer(text), layout.HEAD_ROWS))
+    def names_target(separator: str) -> bool:
+        rows = islice(_rows(top, separator), 10)
+        return any(cell.strip().casefold() == target for row in rows for cell in row)
+
+    lines = islice(_LINE.finditer(text), max((spec.header or 0) - 1, 0), None)
+    top = "".join(line[0] for line in islice(lines, layout.HEAD_ROWS))
+    target = (spec.target or "").strip().casefold()
     shares = {each: evenness(each) for each in _SEPARATORS}
-    return next(each for each, share in shares.items() if share >= max(shares.values()) - 0.05)
+    even = [each for each, share in shares.items() if share >= max(shares.values()) - 0.05]
+    # Cells such as red;green split evenly too, but the header does not split with them.
+    return max(even, key=names_target) if target and len(even) > 1 else even[0]
 
 
 def _parse(
@@ -131,30 +141,31 @@ def _parse(
             raise InputError(f"{source}: cannot be read as a table: {error}") from None
         number, cells = uneven[0]
         raise InputError(
-            f"{source}, row {number}: has {cells} cells where the table has {width}. Look for a "
-            f"missing cell, a stray quote or an unquoted {separator!r}; skip_rows=[{number}] leaves "
-            "the row out."
+            f"{source}, row {number}: has {counted(cells, 'cell')} where the table has {width}. "
+            f"Look for a missing cell, a stray quote or an unquoted {separator!r}; "
+            f"skip_rows=[{number}] leaves the row out."
         ) from None
     numbers = np.delete(np.arange(table.num_rows + len(left_out)), list(left_out)) + start + 1
     columns = table.columns
     del table
     for at, column in enumerate(columns):
         columns[at] = pc.utf8_trim_whitespace(column)
-    if b'"' in body:
-        _refuse_swallowed_rows(columns, numbers, separator, source)
     comments = [at + start + 1 for at, text in left_out.items() if text.lstrip().startswith("#")]
     return columns, numbers, comments
 
 
-def _refuse_swallowed_rows(columns: list[Any], numbers: Any, separator: str, source: str) -> None:
+def _refuse_open_quote(text: str, separator: str, source: str) -> None:
     """A quote that is never closed turns the rows after it into the text of one cell."""
-    for column in columns:
-        for at in np.flatnonzero(pc.match_substring(column, "\n").to_numpy()):
-            first, *rest = column[at].as_py().splitlines()
-            if any(line.count(separator) == len(columns) - 1 > 1 for line in rest[:1]) and all(
-                line.count(separator) >= len(columns) - 1 for line in rest[:-1]
-            ):
+    reader = _rows(text, separator, strict=True)
+    for number in count(1):
+        before = reader.line_num
+        try:
+            if next(reader, None) is None:
+                return
+        except csv.Error:
+            # Within one line, as in `"big" nail`, a quote that ends early swallows nothing.
+            if reader.line_num > before + 1:
                 raise InputError(
-                    f"{source}, row {numbers[at]}: the quote before {first[:30]!r} is not closed, so "
-                    "the next rows became part of that cell. Close it or remove it."
-                )
+                    f"{source}, row {number}: a quote is not closed, so the next rows became part "
+                    "of that cell. Close it or remove it."
+                ) from None

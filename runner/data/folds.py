@@ -31,8 +31,8 @@ def check(folds: Sequence[Fold], dataset: Dataset, split: SplitSpec, lines: Arra
             early = dataset.times[fold.test] <= dataset.times[train].max()
             if early.any():
                 raise InputError(
-                    f"the given {name} leaks: its test row {lines[fold.test[early.argmax()]]} is not "
-                    "later than all training rows. Use split=kfold to split by time."
+                    f"the given {name} leaks: its test row {lines[fold.test[early.argmax()]]} "
+                    "is not later than all training rows. Use split=kfold to split by time."
                 )
         elif truth.groups is not None:
             shared = np.isin(truth.groups[fold.test], truth.groups[train])

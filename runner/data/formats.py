@@ -6,7 +6,9 @@ import gzip
 import io
 import json
 import lzma
+import math
 import re
+import warnings
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -82,7 +84,16 @@ def _decoded(raw: bytes, spec: DatasetSpec, name: str) -> str:
             return raw.decode(spec.encoding).removeprefix("\ufeff")
         except (LookupError, UnicodeError) as error:
             raise InputError(f"{name}: encoding={spec.encoding} does not fit: {error}.") from None
-    match = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # Valid bytes decide, with no test of looks. Judged as prose, a table in UTF-8 can look
+    # better as cp1252, and its minus signs and accents are garbled.
+    match = charset_normalizer.from_bytes(
+        raw,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        preemptive_behaviour=False,
+    ).best()
     if match is None:
         raise InputError(
             f"{name} is not text in UTF-8, UTF-16 or cp1252. Name its encoding, as in "
@@ -97,6 +108,8 @@ def cell_text(cell: Any) -> str:
     if cell is None or cell is pd.NA or cell is pd.NaT:
         return ""
     if isinstance(cell, float | np.floating):
+        if abs(float(cell)) >= 1e15:
+            return f"{cell:.16e}"  # Written out, so many digits would be taken for a code.
         return "" if np.isnan(cell) else number_text(float(cell))
     return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
 
@@ -115,10 +128,10 @@ def _workbook(raw: bytes, spec: DatasetSpec, name: str) -> Table:
             raise InputError(
                 f"{name}: there is no sheet {spec.sheet!r}. {hint(spec.sheet, titles)}"
             )
-        sheets = {
-            title: book.get_sheet_by_name(title)
-            for title in ([spec.sheet] if spec.sheet else titles)
-        }
+        # Newer releases warn about an option for merged cells that older ones do not take.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            wanted = [spec.sheet] if spec.sheet else titles
+            sheets = {title: book.get_sheet_by_name(title) for title in wanted}
         tables = [title for title, sheet in sheets.items() if sheet.height > 2 and sheet.width > 1]
         if len(tables) > 1:
             raise InputError(
@@ -127,11 +140,7 @@ def _workbook(raw: bytes, spec: DatasetSpec, name: str) -> Table:
         grid = sheets[(tables or list(sheets))[0]].to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"{name} cannot be read as a workbook: {error}") from None
-    head = [
-        [] if at + 1 in spec.skip_rows else [cell_text(cell) for cell in row]
-        for at, row in enumerate(grid[: layout.HEAD_ROWS])
-    ]
-    found = layout.find(head, spec, name)
+    found = layout.find(layout.head(([*map(cell_text, row)] for row in grid), spec), spec, name)
     columns = [_text_column(cells) for cells in zip(*grid[found.start :], strict=True)]
     return layout.table_of(name, found, columns, np.arange(found.start, len(grid)) + 1, spec)
 
@@ -153,7 +162,7 @@ def _json(text: str, spec: DatasetSpec, name: str) -> Table:
             continue
         try:
             value = json.loads(line)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"{name}, row {number}: not valid JSON: {error}.") from None
         for at, record in enumerate(value if whole else [value]):
             if not isinstance(record, dict):
@@ -162,7 +171,15 @@ def _json(text: str, spec: DatasetSpec, name: str) -> Table:
                 )
             records.append(_flattened(record))
             numbers.append(number + at)
-    table = from_frame(pd.DataFrame(records, dtype=object).infer_objects(), spec, name)
+    if len(records) == 1 and not whole:
+        raise InputError(
+            f"{name} holds one object, and a table needs one for each row, as pandas writes with "
+            "orient='records'."
+        )
+    try:
+        table = from_frame(pd.DataFrame(records, dtype=object).infer_objects(), spec, name)
+    except (UnicodeError, OverflowError) as error:
+        raise InputError(f"{name} holds a value that cannot be read: {described(error)}") from None
     table.lines = np.array(numbers)[table.rows]
     return table
 
@@ -217,6 +234,8 @@ def arrow_column(series: pd.Series) -> Any:
         return pc.utf8_trim_whitespace(pa.array(series).cast(pa.string()).fill_null(""))
     if isinstance(kind, pd.SparseDtype):
         return arrow_column(series.sparse.to_dense())
+    if isinstance(kind, np.dtype) and not kind.isnative:
+        return arrow_column(series.astype(kind.newbyteorder("=")))
     if kind.kind == "m":
         return pa.array(series.dt.total_seconds(), from_pandas=True)
     if kind.kind in "iufM":

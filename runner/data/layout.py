@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from runner.predictions import Array
 from runner.specs import DatasetSpec
 
 HEAD_ROWS = 200
+_HEAD_CELLS = 200_000
 MAX_COLUMNS = 100_000
 _VALUE = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d[\d.,:/' T+\-Z]*([eE][-+]?\d+)?\)? ?[%$€£¥]?")
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|mean|average)\W*", re.I)
@@ -34,9 +35,20 @@ def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").split())
 
 
-def find(head: Sequence[Row], spec: DatasetSpec, source: str) -> Layout:
-    """`head` is the top of the grid, with the rows in `skip_rows` already blanked."""
-    rows = {at: [tidy(cell) for cell in row] for at, row in enumerate(head)}
+def head(grid: Iterable[Row], spec: DatasetSpec) -> list[Row]:
+    """As much of the top of a grid as shows its layout, with the rows in `skip_rows` blanked."""
+    rows: list[Row] = []
+    cells = 0
+    for number, row in enumerate(grid, 1):
+        rows.append([] if number in spec.skip_rows else row)
+        cells += len(row)
+        if number - (spec.header or 0) >= (HEAD_ROWS if cells < _HEAD_CELLS else 20):
+            break
+    return rows
+
+
+def find(top: Sequence[Row], spec: DatasetSpec, source: str) -> Layout:
+    rows = {at: [tidy(cell) for cell in row] for at, row in enumerate(top)}
     rows = {at: row for at, row in rows.items() if any(row)}
     if not rows:
         raise InputError(f"{source} is empty.")
@@ -46,7 +58,7 @@ def find(head: Sequence[Row], spec: DatasetSpec, source: str) -> Layout:
         raise InputError(f"{source}: header={spec.header}, but that row is empty.")
     at = _header_row(rows, spec) if spec.header is None else spec.header - 1
     if at is None or at < 0:
-        start = next((at for at, row in rows.items() if not _is_title(row)), min(rows))
+        start = next((at for at in rows if not _is_title(at, rows)), min(rows))
         header, first = None, start
     else:
         header, start, first = rows[at], at + 1, at
@@ -59,8 +71,17 @@ def _filled(row: Row) -> int:
     return sum(map(bool, row))
 
 
-def _is_title(row: Row) -> bool:
-    return (_filled(row) == 1 and not _VALUE.fullmatch("".join(row))) or row[0].startswith("#")
+def _recurs(at: int, column: int, rows: dict[int, list[str]]) -> bool:
+    """Whether a cell stands in its column in some other row, as data does and names seldom do."""
+    own = rows[at]
+    return any(row[column : column + 1] == [own[column]] and row != own for row in rows.values())
+
+
+def _is_title(at: int, rows: dict[int, list[str]]) -> bool:
+    row = rows[at]
+    if _filled(row) == 1 and not _VALUE.fullmatch(text := "".join(row)):
+        return not _recurs(at, row.index(text), rows)
+    return row[0].startswith("#")
 
 
 def _is_word(cell: str) -> bool:
@@ -96,10 +117,19 @@ def _header_row(rows: dict[int, list[str]], spec: DatasetSpec) -> int | None:
         ]
         return float(np.mean(again))
 
+    def width(at: int) -> int:
+        return _filled(rows[at][1:])  # Row names stand under no heading.
+
+    def is_no_data(at: int) -> bool:
+        """A label may read like the target's name, as `y` does among `y` and `n`."""
+        column = [cell.casefold() for cell in rows[at]].index(target)
+        widest = all(width(above) < width(at) for above in full if above < at)
+        return is_heading(at) or (widest and not _recurs(at, column, rows))
+
     target = tidy(spec.target or "").casefold()
     naming = [at for at in full if target in map(str.casefold, rows[at])] if target else []
-    if naming and _is_word(target):
-        return max(naming, key=lambda at: _filled(rows[at]))
+    if _is_word(target) and (headers := list(filter(is_no_data, naming))):
+        return max(headers, key=lambda at: (is_heading(at), width(at)))
     leading = next((n for n, at in enumerate(full) if not is_heading(at)), len(full))
     if leading:
         return max(reversed(full[:leading]), key=lambda at: len(set(rows[at]) - {""}))
@@ -113,9 +143,17 @@ def _header_row(rows: dict[int, list[str]], spec: DatasetSpec) -> int | None:
 
 
 def table_of(
-    source: str, layout: Layout, columns: list[object], lines: Array, spec: DatasetSpec
+    source: str,
+    layout: Layout,
+    columns: list[object],
+    lines: Array,
+    spec: DatasetSpec,
+    row_names: bool = False,
 ) -> Table:
-    """The table under a layout's header, from trimmed text columns."""
+    """The table under a layout's header, from trimmed text columns.
+
+    With `row_names`, a header that is one name short may belong to the later columns.
+    """
     header = list(layout.header or [])
     table = Table(source, [], columns, np.arange(len(lines)), lines, list(layout.notes))
     filled = [pc.not_equal(column, "").to_numpy(zero_copy_only=False) for column in columns]
@@ -125,13 +163,18 @@ def table_of(
     table.rows = np.arange(len(table.lines))
     table.keep(~np.isin(table.lines, spec.skip_rows))
 
-    if layout.header and len(header) == len(columns) - 1 and filled[-1].any():
-        if len(pc.unique(table.columns[0])) < len(table.lines):
+    unnamed = sum(cells.any() for cells in filled[len(header) :]) if layout.header else 0
+    if unnamed and len(spec.columns) != len(columns):
+        one_more = row_names and len(header) == len(columns) - 1
+        if not one_more or len(pc.unique(table.columns[0])) < len(table.lines):
             raise InputError(
-                f"{source}: the header has {len(header)} names, but the rows have {len(columns)} "
-                "cells. If the numbers have decimal commas, they need quotes or another separator."
+                f"{source}: the header has {len(header)} names, but row {table.lines[0]} has "
+                f"{len(columns)} cells. If the numbers have decimal commas, they need quotes or "
+                "another separator; otherwise name every column with columns=[…]."
             )
         header.insert(0, "")  # R writes row names under no heading.
+    if header[:1] == ["#"] and len(header) == len(columns) + 1:
+        del header[0]  # NumPy writes the header as a comment.
     if any(header[len(columns) :]):
         raise InputError(
             f"{source}: the header has {_filled(header)} names, but row {table.lines[0]} has "

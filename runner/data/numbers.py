@@ -40,6 +40,9 @@ class Spellings:
             self.has_unit = cells.str.contains(_UNIT).to_numpy()
             cells = cells.str.replace(rf"^([-+(]?){_UNIT} ?| ?{_UNIT}$", r"\1", regex=True)
         cells = cells.str.replace(r"^\(([0-9.,]+)\)$", r"-\1", regex=True)
+        # Ledgers write 12.50-, but among whole numbers 2- may be a grade.
+        if cells.str.fullmatch(r"[0-9.,]*[.,][0-9]+-").any():
+            cells = cells.str.replace(r"^([0-9][0-9.,]*)-$", r"-\1", regex=True)
         cells = cells.mask(
             cells.str.fullmatch(_WITH_SPACES), cells.str.replace("[ '’]", "", regex=True)
         )
@@ -63,7 +66,7 @@ class Spellings:
         return {m for m in ".," if (sure & (proofs[m] | (self._bare & self._has[m]))).any()}
 
     def values(self, mark: Callable[[int, str], str]) -> Array:
-        """The numbers, NaN elsewhere. `mark(position, text)` settles a cell that reads both ways."""
+        """The numbers, or NaN. `mark(position, text)` settles a cell that reads both ways."""
         thousands = {",": self._commas & ~self.either, ".": self._points & ~self.either}
         for written in ".,":
             unsure = self.either & self._has[written]

@@ -39,15 +39,13 @@ class Loaded:
 
 
 def load(spec: DatasetSpec, cache: Path) -> Loaded:
+    if spec.test_path and spec.fold:
+        raise InputError(f"datasets.{spec.name}: set `test_path` or `fold`, not both.")
     table = sources.read(spec, cache)
     in_test = sources.append_test_rows(table, spec) if spec.test_path else None
     special = {key: _single(table, spec, key) for key in _SINGLE}
     name = special["target"] or ""
-    kinds = {
-        _find(table, spec, key, each): kind
-        for key, kind in _KINDS.items()
-        for each in getattr(spec, key)
-    }
+    kinds = _kinds(table, spec)
     roles = {
         each: ("dropped", "by the source's word") for each in table.unused if each not in kinds
     }
@@ -102,17 +100,31 @@ def load(spec: DatasetSpec, cache: Path) -> Loaded:
     )
 
 
+def _kinds(table: Table, spec: DatasetSpec) -> dict[str, Kind]:
+    keys: dict[str, str] = {}
+    for key in _KINDS:
+        for name in (_find(table, spec, key, each) for each in getattr(spec, key)):
+            if keys.setdefault(name, key) != key:
+                raise InputError(
+                    f"datasets.{spec.name}: {name!r} is in both `{keys[name]}` and `{key}`."
+                )
+    return {name: _KINDS[key] for name, key in keys.items()}
+
+
 def _find(table: Table, spec: DatasetSpec, key: str, name: str) -> str:
-    for form in (str, lambda text: tidy(text).casefold()):
-        matches = [each for each in table.names if form(each) == form(name)]
-        if len(matches) == 1:
-            return matches[0]
+    if name in table.names:
+        return name
+    wanted = tidy(name).casefold()
+    if len(matches := [each for each in table.names if each.casefold() == wanted]) == 1:
+        return matches[0]
     numbered = table.names[-1] == f"c{len(table.names)}"
     advice = hint(name, table.names)
     if numbered:
         advice = (
             f"It has no header, so they are c1 to {table.names[-1]}; header=1 says that it has."
         )
+    elif re.fullmatch(r"c\d+", name):
+        advice += " If its first row is data, add header=0."
     raise InputError(f"datasets.{spec.name}.{key}: {table.source} has no column {name!r}. {advice}")
 
 
@@ -195,7 +207,7 @@ def _times(typer: Typer, name: str | None, kinds: dict[str, Kind]) -> Array | No
         return None
     column = _complete(typer, name, "time", kinds.get(name))
     if column.kind == "category":
-        if not all(level.isdigit() for level in column.levels):
+        if not all(level.isdecimal() for level in column.levels):
             raise typer.table.error(name, 0, f"{column.text(0)!r} is neither a date nor a number.")
         return np.array(column.levels, dtype=float)[column.values]
     return column.values

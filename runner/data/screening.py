@@ -60,7 +60,7 @@ def giveaways(dataset: Dataset) -> list[tuple[str, float]]:
 
 
 def _alone(column: Column, truth: Truth, rows: Array) -> float:
-    """Balanced accuracy or R² of guessing each row from the others with its value, or nearest it."""
+    """Balanced accuracy or R² of guessing each row from the others of equal or nearest value."""
     y, values = truth.y[rows], np.nan_to_num(column.values[rows], nan=-np.inf)
     distinct, level = np.unique(values, return_inverse=True)
     if column.kind != "category" and len(distinct) > len(rows) / 5:

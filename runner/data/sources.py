@@ -54,6 +54,7 @@ def _file(path: str, spec: DatasetSpec, key: str) -> Table:
             )
         return formats.read(Path(path).read_bytes(), name, spec)
     except FileNotFoundError:
+        folder = folder or "."
         near = closest(name, os.listdir(folder)) if os.path.isdir(folder) else None
         advice = f" Did you mean {near!r}?" if near else ""
         raise InputError(f"{key}: there is no file {path}.{advice}") from None
@@ -94,6 +95,8 @@ def _in_memory(loaded: Any, spec: DatasetSpec, key: str) -> Table:
 
 
 def _frame(value: Any) -> pd.DataFrame:
+    if hasattr(value, "toarray"):
+        raise ValueError("a sparse matrix must be made dense first, with its toarray()")
     if isinstance(value, np.ndarray) and value.ndim == 2:
         return pd.DataFrame(value, columns=[f"c{at + 1}" for at in range(value.shape[1])])
     return value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value)

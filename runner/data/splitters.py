@@ -59,12 +59,13 @@ def _shuffled(split: SplitSpec, seed: int, y: Array, stratify: bool, units: str)
     if split.kind == "kfold":
         if len(y) < split.folds:
             raise InputError(
-                f"{split.folds} folds need as many {units}, and there are {len(y)}. Lower split.folds."
+                f"{split.folds} folds need as many {units}, and there are {len(y)}. "
+                "Lower split.folds."
             )
         if stratify and units == "rows" and np.bincount(y).max() < split.folds:
             raise InputError(
-                f"{split.folds} stratified folds need a class with as many rows, and the largest has "
-                f"{np.bincount(y).max()}. Lower split.folds."
+                f"{split.folds} stratified folds need a class with as many rows, and the largest "
+                f"has {np.bincount(y).max()}. Lower split.folds."
             )
         stratify = stratify and np.bincount(y).max() >= split.folds
         kind = sk.RepeatedStratifiedKFold if stratify else sk.RepeatedKFold
@@ -129,6 +130,7 @@ def _forward(split: SplitSpec, times: Array) -> Iterator[Pair]:
     for first, end in windows:
         if end <= first or first - split.gap < 1:
             raise InputError(
-                f"{steps} distinct times are too few for this split. Lower split.folds or split.gap."
+                f"{steps} distinct times are too few for this split. "
+                "Lower split.folds or split.gap."
             )
         yield order[: starts[first - split.gap]], order[starts[first] : starts[end]]

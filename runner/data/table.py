@@ -97,7 +97,8 @@ def frame_of(features: tuple[Column, ...], rows: Array, plain_types: bool) -> An
             coded = pd.Categorical.from_codes(values, pd.Index(column.levels, dtype="str"))
             return coded if plain_types or column.declared else coded.astype("str")
         if column.kind == "date" and not plain_types:
-            return pd.to_datetime(values, unit="s")
+            # Nanoseconds would end in 2262, before the customary 9999-12-31.
+            return (values * 1e6).round().astype("datetime64[us]")
         return values
 
     return pd.DataFrame({column.name: series(column) for column in features})

@@ -40,8 +40,8 @@ def read(
         classes = tuple(map(number_text, distinct[: MAX_CLASSES + 1]))
     if len(distinct) > MAX_CLASSES or (len(distinct) > 20 and len(distinct) > len(codes) / 2):
         raise InputError(
-            f"{key}.target: {name!r} has {len(distinct):,} classes in {len(codes):,} rows; the limit "
-            f"is {MAX_CLASSES:,}, with two rows a class on average. If it holds amounts, add "
+            f"{key}.target: {name!r} has {len(distinct):,} classes in {len(codes):,} rows; the "
+            f"limit is {MAX_CLASSES:,}, with two rows a class on average. If it holds amounts, add "
             "task=regression."
         )
     return codes.astype(np.int16), classes, _positive(classes, codes, spec)
