@@ -37,9 +37,15 @@ class _Variants:
         self.specs: dict[Hashable, Any] = {}
         self._names: dict[str, list[Hashable]] = defaultdict(list)
         self._always: dict[str, dict[str, None]] = defaultdict(dict)
+        # A sweep's jobs share most specs. Holding each one keeps its id from being reused.
+        self._seen: dict[int, tuple[Spec, int]] = {}
+        self._numbers: dict[Hashable, int] = {}
 
     def add(self, name: str, spec: Spec, always: Sequence[str] = ()) -> Hashable:
-        key = _identity(spec)
+        if id(spec) in self._seen:
+            return self._seen[id(spec)][1]
+        key = self._numbers.setdefault(identity(spec), len(self._numbers))
+        self._seen[id(spec)] = spec, key
         if key not in self.specs:
             self.specs[key] = spec
             self._names[name].append(key)
@@ -53,7 +59,7 @@ class _Variants:
             fields = self._always[name] | dict.fromkeys(
                 each
                 for each in {field: None for one in flat for field in one}
-                if len({_identity(one.get(each, "default")) for one in flat}) > 1
+                if len({identity(one.get(each, "default")) for one in flat}) > 1
             )
             taken: dict[str, int] = defaultdict(int)
             for key, one in zip(keys, flat, strict=True):
@@ -108,22 +114,21 @@ def gather(jobs: Sequence[Job]) -> tuple[BoardSpec, ...]:
 
 
 def _own_name(spec: MetricSpec) -> MetricSpec:
-    if spec.function is not None:
-        return spec
-    return msgspec.structs.replace(spec, name=registry.canonical(spec.name))
+    name = spec.name if spec.function is not None else registry.canonical(spec.name)
+    return spec if name == spec.name else msgspec.structs.replace(spec, name=name)
 
 
 def _metric_name(spec: MetricSpec) -> str:
     return spec.label or _own_name(spec).name
 
 
-def _identity(value: Any) -> Hashable:
+def identity(value: Any) -> Hashable:
     if isinstance(value, Spec):
-        return _identity(msgspec.structs.astuple(value))
+        return identity(msgspec.structs.astuple(value))
     if isinstance(value, dict):
-        return frozenset((key, _identity(item)) for key, item in value.items())
+        return frozenset((key, identity(item)) for key, item in value.items())
     if isinstance(value, list | tuple):
-        return tuple(map(_identity, value))
+        return tuple(map(identity, value))
     return repr(value) if isinstance(value, str | int | float | None) else id(value)
 
 
@@ -154,4 +159,7 @@ def _shown(value: Any) -> Any:
         return {True: "true", False: "false", None: "null"}[value]
     if isinstance(value, str):
         return "/".join(PurePath(value).parts[-2:]) if PurePath(value).is_absolute() else value
-    return value if isinstance(value, int | float) else " ".join(str(value).split())
+    if isinstance(value, int | float):
+        return value
+    # A function's own text holds its address, which would rename the row in every run.
+    return getattr(value, "__name__", None) or " ".join(str(value).split())

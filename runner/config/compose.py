@@ -1,20 +1,27 @@
 """One job's config, as plain values: files in Hydra's order, then the overrides."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-
+from runner.config import interpolation
 from runner.config.folders import CHOICE_GROUPS, NAMED_GROUPS, SELECTED, Folders, names_of
+from runner.config.literal import NAME_LISTS, key_of
 from runner.config.overrides import Override
 from runner.errors import InputError, hint
-from runner.specs import DatasetSpec
+from runner.metrics import registry
+from runner.specs import DatasetSpec, Settings
 
 DATASET_KEYS = set(DatasetSpec.__struct_fields__) - {"name", "description"}
 SOURCES = ("path", "url", "openml", "loader", "frame")
+JOB_KEYS = ("datasets", "models", "split", "metrics", "seed")
+ESTIMATORS = ("classifier", "regressor")
+SPLIT_SIZES = {"kfold": {"folds", "repeats"}, "holdout": {"test_size", "repeats"}, "given": set()}
+_SIZES = {"folds", "test_size", "repeats"}
+_TOP_KEYS = {*JOB_KEYS, *Settings.__struct_fields__}
+_SHORTHANDS = DATASET_KEYS | {"data"}
 Config = dict[str, Any]
 
 
@@ -25,43 +32,57 @@ class Composed:
     name: str
     split_chosen: bool
     unused: dict[str, str]
-    """Overrides of a model or dataset that this job does not run, each with its error."""
+    """Overrides of a model, dataset or split that this job does not run, each with its error."""
 
 
 def compose(folders: Folders, overrides: Sequence[Override]) -> Composed:
-    choices = [each for each in overrides if _is_choice(folders, each)]
-    rest = [each for each in overrides if not _is_choice(folders, each)]
+    choices: list[Override] = []
+    rest: list[Override] = []
+    for each in (part for override in overrides for part in _kind_apart(override)):
+        (choices if _is_choice(folders, each) else rest).append(each)
     config, split_chosen = _from_files(folders, choices)
+    # A key that is only there to be interpolated is no typo.
+    variables = interpolation.mentioned([config, [each.value for each in rest]]) - _TOP_KEYS
     selected = config.pop(SELECTED)
-    hydra = merged(config.pop("hydra", {}), {k: v for k, v in selected.items() if "/" in k})
-    shorthand = {key: config.pop(key) for key in (DATASET_KEYS | {"data"}) & config.keys()}
-    shorthand |= {each.key: each.value for each in rest if each.key in (*DATASET_KEYS, "data")}
-    rest = [each for each in rest if each.key not in shorthand]
-    has_source = bool(shorthand.keys() & {"data", *SOURCES})
+    hydra = config.pop("hydra", None) or {}
+    if not isinstance(hydra, dict):
+        raise InputError(f"hydra: expected a mapping of keys to values, got {hydra!r}.")
+    hydra |= {key: value for key, value in selected.items() if "/" in key}
 
-    for group in NAMED_GROUPS:
-        inline = config.get(group) or {}
-        if has_source and group == "datasets":
-            inline, selected[group] = {}, []
-        config[group] = _select(folders, group, selected[group], inline, rest)
+    config["models"] = _select(folders, "models", selected["models"], config.get("models"), rest)
+    config["datasets"], addressed = _datasets(folders, config, selected["datasets"], rest)
     unused = {}
     for override in rest:
         if override.key.startswith(("hydra.", "hydra/")):
             assign(hydra, tuple(override.key.removeprefix("hydra.").split(".")), override)
+        elif override.path[0] in _SHORTHANDS:
+            _apply_shorthand(config["datasets"], addressed, override)
         elif error := _apply(folders, config, override):
             unused[override.key] = error
-    config = _interpolated(config)
-    _apply_shorthand(config["datasets"], shorthand, has_source)
+    _leave_seed_to_folds(config["models"])
+    config = {k: v for k, v in interpolation.resolved(config).items() if k not in variables}
 
     experiments = [PurePath(each.value).name for each in choices if each.key == "experiment"]
-    name = "+".join(experiments or list(config["datasets"])[:3])
+    name = "+".join(experiments or list(config["datasets"])[:3]).removesuffix(".yaml")
     split_chosen |= any(each.path[0] == "split" for each in overrides)
     return Composed(config, hydra, name, split_chosen, unused)
 
 
+def _kind_apart(override: Override) -> list[Override]:
+    """Setting `split.kind` chooses that split, so that the other kind's keys go."""
+    if override.key == "split.kind":
+        return [replace(override, key="split")]
+    if override.key == "split" and isinstance(override.value, dict) and "kind" in override.value:
+        keys = dict(override.value)
+        return [Override("split", keys.pop("kind")), Override("split", keys)]
+    return [override]
+
+
 def _is_choice(folders: Folders, override: Override) -> bool:
     key, value = override.key, override.value
-    if not isinstance(value, str) or key in (*NAMED_GROUPS, *DATASET_KEYS, "data") or "." in key:
+    if key == "experiment" and (override.prefix == "~" or not isinstance(value, str)):
+        raise InputError("experiment: expected one name. For several, type -m +experiment=a,b.")
+    if not isinstance(value, str) or key in NAMED_GROUPS or key in _SHORTHANDS or "." in key:
         return False
     return key in ("experiment", *CHOICE_GROUPS) or folders.config_exists(f"{key}/{value}")
 
@@ -76,52 +97,124 @@ def _from_files(folders: Folders, choices: list[Override]) -> tuple[Config, bool
             each.config_path for each in layers(chosen) if each.config_path.startswith("split/")
         ]
 
-    own_split = split_file([each for each in choices if each.key != "split"])
+    if len(names := [each.value for each in choices if each.key == "experiment"]) > 1:
+        raise InputError(f"experiment: for several, type -m +experiment={','.join(names)}.")
     config: Config = {}
-    split_chosen = own_split != ["split/kfold"]
+    split_chosen = split_file(choices) != ["split/kfold"]
     for layer in layers(choices):
         keys = layer.keys
-        if layer.config_path.startswith("experiment/") and isinstance(keys.get("split"), dict):
+        group, _, name = layer.config_path.partition("/")
+        if group == "experiment" and isinstance(keys.get("split"), dict):
             split_chosen = True
-            if own_split != split_file(choices):
-                kept = {k: v for k, v in keys["split"].items() if k in ("stratify", "gap")}
-                keys = keys | {"split": kept}
+            # Its sizes were written for the split that it runs with when nothing overrides it.
+            if split_file([Override("experiment", name)]) != split_file(choices):
+                keys = keys | {"split": {k: v for k, v in keys["split"].items() if k not in _SIZES}}
         config = merged(config, keys)
     return config, split_chosen
 
 
 def _select(
-    folders: Folders, group: str, names: list[str], inline: Config, overrides: list[Override]
+    folders: Folders, group: str, names: list[str], inline: Any, overrides: list[Override]
 ) -> Config:
     """A group's entries: their files under the experiment's inline keys, as finally chosen."""
+    inline = inline or {}
     if not isinstance(inline, dict):
         raise InputError(f"{group}: expected names or `NAME: {{…}}` entries, got {inline!r}.")
-    names = [*names, *inline]
-    on_command_line = {
-        each.path[1] for each in overrides if each.path[0] == group and len(each.path) > 1
-    }
+    overrides = [each for each in overrides if each.path[0] == group]
+    names = _chosen(group, [*names, *inline], overrides)
+    typed: Config = {}
     for each in overrides:
-        if each.key == group and isinstance(each.value, dict):
-            on_command_line |= each.value.keys()
-        elif each.key == group:
-            given = names_of(each.value, group)
-            if each.prefix == "~":
-                for name in set(given) - set(names):
-                    raise InputError(f"~{group}: {name!r} is not in the run. {hint(name, names)}")
-                names = [name for name in names if name not in given]
-            else:
-                names = [*names, *given] if each.prefix else given
+        if each.prefix != "~" and (each.key != group or isinstance(each.value, dict)):
+            nested = each.value
+            for part in reversed(each.path[1:]):
+                nested = {part: nested}
+            typed = merged(typed, nested)
+    # An estimator or a table that is handed over owes nothing to a file that has its name.
+    objects = [name for name, keys in typed.items() if _holds_object(keys)]
     entries: Config = {}
-    for name in dict.fromkeys(names):
-        if folders.config_exists(f"{group}/{name}"):
-            for layer in folders.layers(f"{group}/{name}"):
-                entries = merged(entries, layer.keys.get(group) or {})
-        elif name in inline or name in on_command_line:
+    for name in dict.fromkeys([*names, *objects]):
+        if name not in objects and folders.config_exists(f"{group}/{name}"):
+            entries = merged(entries, _file_entries(folders, group, name))
+        elif name in inline or name in typed:
             entries.setdefault(name, {})
         else:
             advice = hint(name, [*folders.options[group], *inline])
             raise InputError(f"{group}: there is no {name!r}. {advice}")
-    return merged(entries, {k: v for k, v in inline.items() if k in entries and v is not None})
+    for name in entries.keys() & inline.keys() - set(objects):
+        if inline[name] is not None:
+            entries[name] = merged(entries[name], inline[name])
+    return entries
+
+
+def _chosen(group: str, names: list[str], overrides: list[Override]) -> list[str]:
+    for each in overrides:
+        if each.key == group and not isinstance(each.value, dict):
+            given = names_of(each.value, group)
+            if each.prefix == "~":
+                names = _without(names, given, each) if given else []
+            else:
+                names = [*names, *given] if each.prefix else given
+    return names
+
+
+def _holds_object(keys: Any) -> bool:
+    return isinstance(keys, dict) and not all(
+        isinstance(keys.get(key), str | dict | None) for key in (*ESTIMATORS, "frame")
+    )
+
+
+def _file_entries(folders: Folders, group: str, name: str) -> Config:
+    entries: Any = None
+    for layer in folders.layers(f"{group}/{name}"):
+        entries = merged(entries, layer.keys.get(group) or {})
+    if not entries or not isinstance(entries, dict):
+        raise InputError(f"{group}/{name}.yaml: expected `{name}:` with its keys indented below.")
+    return entries
+
+
+def _datasets(
+    folders: Folders, config: Config, names: list[str], overrides: list[Override]
+) -> tuple[Config, list[str]]:
+    """The run's datasets, and those that keys such as `target=` are meant for."""
+    written = {key: config.pop(key) for key in _SHORTHANDS & config.keys()}
+    in_file = {key: written.pop(key) for key in ("data", *SOURCES) if key in written}
+    typed = {each.key: each.value for each in overrides if each.key in ("data", *SOURCES)}
+    if not (in_file or typed):
+        datasets = _select(folders, "datasets", names, config.get("datasets"), overrides)
+        return merged(datasets, dict.fromkeys(datasets if written else (), written)), [*datasets]
+    datasets = _select(
+        folders, "datasets", [], None if typed else config.get("datasets"), overrides
+    )
+    name, source = _named_source(typed or in_file)
+    if typed:
+        source = {key: interpolation.escaped(value) for key, value in source.items()}
+    elif name not in _chosen("datasets", [name], overrides):
+        return datasets, [*datasets]
+    return datasets | {name: written | source}, [name]
+
+
+def _named_source(keys: Config) -> tuple[str, Config]:
+    if len(keys) > 1:
+        raise InputError(f"{' and '.join(keys)} each name the data. Keep one.")
+    [(key, value)] = keys.items()
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if key == "data":
+        if not isinstance(value, str):
+            raise InputError("data: expected a file's path, as in data=churn.csv.")
+        key = "url" if value.startswith(("http://", "https://")) else "path"
+    if key == "openml":
+        return f"openml_{value}", {key: value}
+    if not isinstance(value, str):
+        return "data", {key: value}
+    stem = PurePath(value.partition("?")[0]).stem.removesuffix(".csv").removesuffix(".tsv")
+    return (value.rpartition(".")[2] if key == "loader" else stem) or "data", {key: value}
+
+
+def _apply_shorthand(datasets: Config, addressed: list[str], override: Override) -> None:
+    if override.key not in ("data", *SOURCES):
+        literal = replace(override, value=interpolation.escaped(override.value))
+        for name in datasets.keys() & addressed:
+            assign(datasets, (name, *override.path), literal)
 
 
 def _apply(folders: Folders, config: Config, override: Override) -> str | None:
@@ -131,22 +224,48 @@ def _apply(folders: Folders, config: Config, override: Override) -> str | None:
         return None
     if group in NAMED_GROUPS and below and below[0] not in config[group]:
         name = below[0]
-        defines = len(below) == 1 or below[1] in ("classifier", "regressor", *SOURCES)
+        defines = len(below) == 1 or below[1] in (*ESTIMATORS, *SOURCES)
         if name in folders.options[group] and not (defines and override.prefix == "+"):
             return f"{override.key}: {name} is not in this run. Add +{group}={name}."
         if not (override.prefix == "+" or (defines and not override.prefix)):
             return f"{override.key}: there is no {name!r} in {group}. {hint(name, config[group])}"
+    if group == "split" and below and (error := misplaced(config.get("split"), below[0])):
+        return error
     if override.key == "metrics" and override.prefix == "+":
-        config["metrics"] = [*(as_list(config["metrics"]) or ["default"]), *as_list(override.value)]
-    else:
-        assign(config, override.path, override)
+        config["metrics"] = config.get("metrics") or ["default"]
+    assign(config, override.path, override)
+    if group == "models" and len(below) == 3 and below[1] == "params" and override.prefix != "~":
+        # A value typed for this run would otherwise lose to the file's search over it.
+        for space in (config[group][below[0]].get(key) for key in ("grid", "tune")):
+            if isinstance(space, dict):
+                space.pop(below[2], None)
     return None
 
 
+def misplaced(split: Any, key: str) -> str | None:
+    """The error for a key that belongs to another kind of split."""
+    kind = str(split.get("kind")) if isinstance(split, dict) else ""
+    if key not in _SIZES - SPLIT_SIZES.get(kind, _SIZES):
+        return None
+    home = "holdout" if key == "test_size" else "kfold"
+    return (
+        f"split.{key}: split={kind} has no {key}. Choose split={home} "
+        f"(in an experiment: `override /split: {home}` under defaults)."
+    )
+
+
+def _leave_seed_to_folds(models: Config) -> None:
+    """An estimator gets its fold's seed anyway; a copy would split a seed sweep into rows."""
+    for model in models.values():
+        params = model.get("params") if isinstance(model, dict) else None
+        if isinstance(params, dict) and str(params.get("random_state")) == "${seed}":
+            params["random_state"] = None
+
+
 def assign(config: Any, path: tuple[str, ...], override: Override) -> None:
-    key: Any = path[0]
+    key: Any = key_of(path[0], override.path[: -len(path)])
     if isinstance(config, list):
-        if not key.isdigit() or int(key) >= len(config):
+        if not path[0].isdecimal() or int(key) >= len(config):
             raise InputError(
                 f"{override.key}: expected a position below {len(config)} for {key!r}."
             )
@@ -155,14 +274,31 @@ def assign(config: Any, path: tuple[str, ...], override: Override) -> None:
         raise InputError(f"~{override.key}: there is no {key!r}. {hint(key, map(str, config))}")
     elif key not in config:
         config[key] = None
+    edits_list = key in NAME_LISTS or override.key in ("metrics", "gates")
     if len(path) > 1:
         if not isinstance(config[key], dict | list):
             config[key] = {}
         assign(config[key], path[1:], override)
+    elif override.prefix == "~" and edits_list and override.value is not None:
+        config[key] = _without(as_list(config[key]), as_list(override.value), override)
     elif override.prefix == "~":
         del config[key]
+    elif override.prefix == "+" and edits_list:
+        config[key] = [*as_list(config[key]), *merged(None, as_list(override.value))]
     else:
         config[key] = merged(config[key], override.value)
+
+
+def _without(items: list[Any], unwanted: list[Any], override: Override) -> list[Any]:
+    def name_of(item: Any) -> str:
+        name = str(item.get("name") if isinstance(item, dict) else item)
+        return registry.canonical(name) if override.key == "metrics" else name
+
+    names, gone = list(map(name_of, items)), list(map(name_of, unwanted))
+    for name in gone:
+        if name not in names:
+            raise InputError(f"~{override.key}: {name!r} is not in the list. {hint(name, names)}")
+    return [item for item, name in zip(items, names, strict=True) if name not in gone]
 
 
 def merged(under: Any, over: Any) -> Any:
@@ -180,39 +316,3 @@ def merged(under: Any, over: Any) -> Any:
 
 def as_list(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _interpolates(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_interpolates, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str) and "${" in value
-
-
-def _interpolated(config: Config) -> Any:
-    if not _interpolates(config):
-        return config
-    from hydra.core.utils import setup_globals
-
-    setup_globals()
-    try:
-        return OmegaConf.to_container(
-            OmegaConf.create(config, flags={"allow_objects": True}), resolve=True
-        )
-    except OmegaConfBaseException as error:
-        raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
-
-
-def _apply_shorthand(datasets: Config, keys: Config, has_source: bool) -> None:
-    if "data" in keys:
-        data = keys.pop("data")
-        if not isinstance(data, str):
-            raise InputError("data: expected a file's path, as in data=churn.csv.")
-        keys["url" if data.startswith(("http://", "https://")) else "path"] = data
-    if has_source:
-        source = keys.get("path") or keys.get("url") or keys.get("loader")
-        stem = PurePath(source.partition("?")[0]).stem if isinstance(source, str) else ""
-        stem = stem.removesuffix(".csv").removesuffix(".tsv")
-        datasets[stem or (f"openml_{keys['openml']}" if "openml" in keys else "data")] = keys
-        return
-    for name, dataset in datasets.items():
-        datasets[name] = merged(dataset, keys)

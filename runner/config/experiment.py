@@ -1,18 +1,19 @@
 """From command-line words to a validated experiment: every job of a sweep, before any fit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 
 from runner.config import validate
-from runner.config.boards import Job, gather
-from runner.config.compose import Composed, compose
-from runner.config.folders import Folders
+from runner.config.boards import Job, gather, identity
+from runner.config.compose import JOB_KEYS, Composed, compose
+from runner.config.folders import NAMED_GROUPS, Folders
 from runner.config.overrides import Override, expand, parse
-from runner.errors import InputError, hint
+from runner.errors import InputError, closest, hint
 from runner.metrics import registry
-from runner.specs import Experiment, GateSpec, MetricSpec, Settings
+from runner.specs import MAX_ROWS, Experiment, GateSpec, MetricSpec, Settings
 
 _HYDRA_KEYS = ["mode", "sweeper", "launcher", "hydra/launcher", "hydra/sweeper", "run", "sweep"]
 
@@ -27,18 +28,15 @@ def load(
 ) -> Experiment:
     """`values` are overrides that need no parsing, as the Python API gives them."""
     folders = Folders(config_dir)
-    multirun |= "hydra.mode=MULTIRUN" in words
-    overrides = [*values, *(parse(word, multirun, folders.options) for word in words)]
-    for each in overrides:
-        if each.sweep and each.path[0] in (*Settings.__struct_fields__, "hydra"):
-            raise InputError(f"{each.key} holds for the whole run, so it cannot be swept.")
-
+    multirun |= "hydra.mode=multirun" in map(str.lower, words)
+    jobs = _jobs([*values, *(parse(word, multirun, folders.options) for word in words)])
     composed, notes = [], []
-    for job in expand(overrides):
+    for job in jobs:
         one = compose(folders, job)
+        _check_hydra(one.hydra)
         swept = _own_sweep(one, job, folders)
         if swept and (multirun or str(one.hydra.get("mode")).upper() == "MULTIRUN"):
-            composed += [compose(folders, each) for each in expand([*swept, *job])]
+            composed += [compose(folders, each) for each in _jobs([*swept, *job], len(jobs))]
         else:
             composed.append(one)
             notes += ["This experiment defines a sweep, which runs with -m."] * bool(swept)
@@ -47,26 +45,42 @@ def load(
             raise InputError(error)
 
     settings = _settings(composed)
-    first = composed[0]
+    first, specs = composed[0], _Specs(folders.options["models"])
     return Experiment(
         settings=settings,
-        boards=gather([_job(each, settings.gates) for each in composed]),
+        boards=gather([_job(each, settings.gates, specs) for each in composed]),
         config=first.config,
         command=command,
         import_paths=folders.import_paths,
         launcher=_launcher(first.hydra),
-        notes=tuple(notes),
+        notes=tuple(dict.fromkeys(notes)),
     )
 
 
+def _jobs(overrides: list[Override], within: int = 1) -> list[list[Override]]:
+    for each in overrides:
+        if each.sweep and each.path[0].split("/")[0] in (*Settings.__struct_fields__, "hydra"):
+            raise InputError(f"{each.key} holds for the whole run, so it cannot be swept.")
+    return expand(overrides, within)
+
+
 def _own_sweep(one: Composed, job: list[Override], folders: Folders) -> list[Override]:
-    """The experiment's `hydra.sweeper.params`, less what the command line sets itself."""
-    params = (one.hydra.get("sweeper") or {}).get("params") or {}
-    taken = {each.key for each in job}
-    swept = [
-        parse(f"{key}={_as_typed(value)}", True, folders.options) for key, value in _dotted(params)
-    ]
-    return [each for each in swept if each.key not in taken]
+    """The experiment's `hydra.sweeper.params`, less what the command line sets or leaves out."""
+    taken = {each.key for each in job if each.prefix != "+" or "." in each.key}
+    swept = []
+    for key, value in _dotted((one.hydra.get("sweeper") or {}).get("params") or {}):
+        each = parse(f"{key}={value if isinstance(value, str) else ''}", True, folders.options)
+        if isinstance(value, list) and not value:
+            raise InputError(f"hydra.sweeper.params.{key}: the sweep has no values.")
+        if not isinstance(value, str):
+            each = replace(each, sweep=tuple(value) if isinstance(value, list) else (value,))
+        group, *below = each.path
+        left_out = (
+            group in taken and group in NAMED_GROUPS and below and below[0] not in one.config[group]
+        )
+        if each.key not in taken and not left_out:
+            swept.append(each)
+    return swept
 
 
 def _dotted(params: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
@@ -76,25 +90,15 @@ def _dotted(params: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
         for pair in (
             _dotted(value, f"{prefix}{key}.")
             if isinstance(value, dict)
-            else [(prefix + key, value)]
+            else [(f"{prefix}{key}", value)]
         )
     ]
-
-
-def _as_typed(value: Any) -> str:
-    if not isinstance(value, list):
-        return str(value)
-    return ",".join(f"[{_as_typed(v)}]" if isinstance(v, list) else str(v) for v in value)
 
 
 def _settings(composed: list[Composed]) -> Settings:
     """The first job's settings, joined with those of any other experiment in the sweep."""
     by_name = {each.name: each for each in composed}
     each = [validate.settings(one.config, name) for name, one in by_name.items()]
-    hydra = composed[0].hydra
-    folder = (hydra.get("run") or hydra.get("sweep") or {}).get("dir")
-    if folder is not None:
-        raise InputError(f"hydra.run.dir and hydra.sweep.dir are not used: type output={folder}.")
     return msgspec.structs.replace(
         each[0],
         name="+".join(list(dict.fromkeys(one.name for one in each))[:3]),
@@ -103,33 +107,76 @@ def _settings(composed: list[Composed]) -> Settings:
     )
 
 
-def _job(composed: Composed, gates: Sequence[GateSpec]) -> Job:
+class _Specs:
+    """Validates each distinct part once, since the jobs of a sweep differ in few."""
+
+    def __init__(self, model_files: list[str]) -> None:
+        self._model_files = model_files
+        self._made: dict[Hashable, Any] = {}
+        self._rows = 0
+
+    def once(self, make: Callable[..., Any], *values: Any) -> Any:
+        key = make, identity(values)
+        if key not in self._made:
+            self._made[key] = make(*values)
+        return self._made[key]
+
+    def rows(self, name: str, model: Any) -> list[Any]:
+        rows = validate.models(name, model, self._model_files)
+        self._rows += len(rows)
+        if self._rows > MAX_ROWS:
+            raise InputError(
+                f"models.{name}: the sweep and its grids pass the limit of {MAX_ROWS:,} rows."
+            )
+        return rows
+
+
+def _job(composed: Composed, gates: Sequence[GateSpec], specs: _Specs) -> Job:
     config = composed.config
-    for key in validate.JOB_KEYS:
+    for key in JOB_KEYS:
         if key not in config:
             raise InputError(f"{key} cannot be deleted.")
-    metrics = validate.metrics(config["metrics"])
+    metrics = list(specs.once(validate.metrics, config["metrics"]))
     names = {spec.label or registry.canonical(spec.name) for spec in metrics}
     for gate in gates:
         if not {gate.metric, registry.canonical(gate.metric)} & names:
-            registry.resolve(MetricSpec(gate.metric))
+            try:
+                registry.resolve(MetricSpec(gate.metric))
+            except InputError as error:
+                near = closest(gate.metric, names)
+                cause = f"there is no metric {gate.metric!r}. Did you mean {near!r}?"
+                raise InputError(f"gates: {cause if near else error}") from None
             metrics.append(MetricSpec(gate.metric))
-    models = [row for name, each in config["models"].items() for row in validate.models(name, each)]
+    models = [row for each in config["models"].items() for row in specs.once(specs.rows, *each)]
     if not models:
         raise InputError("models: none is chosen. Type 'models=[baseline,knn]', or see `list`.")
     return Job(
-        datasets=[validate.dataset(name, each) for name, each in config["datasets"].items()],
+        datasets=[specs.once(validate.dataset, *each) for each in config["datasets"].items()],
         models=models,
-        split=validate.split(config["split"]),
+        split=specs.once(validate.split, config["split"]),
         split_chosen=composed.split_chosen,
         seed=validate.seed(config["seed"]),
         metrics=metrics,
     )
 
 
+def _check_hydra(hydra: dict[str, Any]) -> None:
+    for key, value in hydra.items():
+        if key not in _HYDRA_KEYS:
+            advice = hint(key, _HYDRA_KEYS)
+            raise InputError(f"hydra.{key}: Foldboard does not use this key. {advice}")
+        if key in ("run", "sweep"):
+            raise InputError(f"hydra.{key} is not used: name the run's folder with output=FOLDER.")
+        if key in ("sweeper", "launcher") and not isinstance(value, dict | None):
+            raise InputError(f"hydra.{key}: expected a mapping of keys to values, got {value!r}.")
+    for key, value in (hydra.get("sweeper") or {}).items():
+        if hydra.get("hydra/sweeper", "basic") == "basic" and key != "params":
+            raise InputError(f"hydra.sweeper.{key}: unknown key. {hint(key, ['params'])}")
+        if key == "params" and not isinstance(value, dict | None):
+            raise InputError(f"hydra.sweeper.params: expected `KEY: a,b` lines, got {value!r}.")
+
+
 def _launcher(hydra: dict[str, Any]) -> dict[str, Any] | None:
-    for key in hydra.keys() - set(_HYDRA_KEYS):
-        raise InputError(f"hydra.{key}: Foldboard does not use this key. {hint(key, _HYDRA_KEYS)}")
     if hydra.get("hydra/sweeper", "basic") != "basic":
         raise InputError(
             "hydra/sweeper: only the basic sweeper is supported, because a setting chosen on the "

@@ -15,11 +15,12 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
 from runner.config.literal import PATHS, load_yaml
-from runner.errors import InputError, hint
+from runner.errors import InputError, closest, hint
 from runner.resources import CONF
 
 NAMED_GROUPS = ("models", "datasets")
 CHOICE_GROUPS = ("split", "executor")
+_GROUPS = ("experiment", *NAMED_GROUPS, *CHOICE_GROUPS)
 SELECTED = "_selected_"
 _SUFFIXES = (".yaml", ".yml")
 _NOT_NAMES = {"classifier", "regressor", "params", "path", "url", "openml", "loader", "target"}
@@ -64,18 +65,26 @@ class _Folder(FileConfigSource):
     def _read(self, config_path: str) -> tuple[list[Any], dict[str, Any], str | None]:
         file = self.file(config_path)
         assert file is not None
+        group = config_path.partition("/")[0]
         keys = load_yaml(file)
         if not isinstance(keys, dict) or not isinstance(keys.get("defaults") or [], list):
             raise InputError(f"{file}: expected `key: value` lines, with `defaults` as a list.")
         defaults = keys.pop("defaults", None) or []
-        group = config_path.partition("/")[0]
+        for entry in defaults:
+            if not isinstance(entry, str) and not (isinstance(entry, dict) and len(entry) == 1):
+                raise InputError(
+                    f"{file}: defaults: expected NAME or `GROUP: NAME`, got {entry!r}."
+                )
         package = self._get_header_dict(file.read_text("utf-8-sig", "replace"))["package"]
         if group in ("experiment", "config"):
             package = "_global_"
             defaults = _lift_choices(defaults, keys, primary=group == "config")
-        elif group in NAMED_GROUPS and package is None:
+        elif group in NAMED_GROUPS and package in (None, group):
             package = group
-            keys = {file.stem: keys} if _NOT_NAMES & keys.keys() else keys
+            bare = _NOT_NAMES & keys.keys() and list(keys) != [file.stem]
+            keys = load_yaml(file, (group, file.stem) if bare else (group,))
+            keys.pop("defaults", None)
+            keys = {file.stem: keys} if bare else keys
         self._anchor_paths(keys, file)
         return defaults, keys, package
 
@@ -108,19 +117,26 @@ def _lift_choices(defaults: list[Any], keys: dict[str, Any], primary: bool) -> l
     Models and datasets move out of the defaults list into `SELECTED`, because they may also be
     defined inline, where Hydra would not find them.
     """
-    plain, overriding = [], []
+    plain: list[Any] = []
+    overriding: list[Any] = []
     chosen = {
         group: keys.pop(group)
         for group in (*NAMED_GROUPS, *CHOICE_GROUPS)
         if isinstance(keys.get(group), str | list)
     }
+    if isinstance(keys.get("split"), dict) and "kind" in keys["split"]:
+        chosen["split"] = keys["split"].pop("kind")
     for entry in defaults:
-        key, value = next(iter(entry.items())) if isinstance(entry, dict) and entry else ("", None)
+        key, value = next(iter(entry.items())) if isinstance(entry, dict) else ("", None)
         group = key.removeprefix("override").strip().lstrip("/")
         if group in NAMED_GROUPS or (group in CHOICE_GROUPS and not primary):
             chosen.setdefault(group, value)
+        elif group == "experiment":
+            plain += [f"/experiment/{name}" for name in names_of(value, group)]
         elif group.startswith("hydra/"):
             keys.setdefault(SELECTED, {})[group] = value
+        elif key.startswith("override ") and (near := closest(group, _GROUPS, 0.75)):
+            raise InputError(f"defaults: there is no group {group!r}. Did you mean {near!r}?")
         else:
             (overriding if key.startswith("override ") else plain).append(entry)
     for group, value in chosen.items():
@@ -132,7 +148,7 @@ def _lift_choices(defaults: list[Any], keys: dict[str, Any], primary: bool) -> l
 
 
 def names_of(value: Any, group: str) -> list[str]:
-    names = [] if value is None else value if isinstance(value, list) else [value]
+    names = [] if value is None else value if isinstance(value, list | tuple) else [value]
     if any(isinstance(name, dict | list) for name in names):
         raise InputError(
             f"{group}: expected a list of names, or `NAME: {{…}}` entries with no leading dash."
@@ -168,7 +184,7 @@ class Folders(ConfigRepository):
                     for file in (folder.root / group).rglob("[!.]*.y*ml")
                 }
             )
-            for group in ("experiment", *NAMED_GROUPS, *CHOICE_GROUPS)
+            for group in _GROUPS
         }
 
     def layers(
@@ -197,6 +213,9 @@ class Folders(ConfigRepository):
             raise InputError(f"{group}: there is no {name!r}. {advice}") from None
         except InputError:
             raise
+        except RecursionError:
+            start = f"{choices[0][1]}/{choices[0][2]}" if choices else config_path
+            raise InputError(f"{start}: a file inherits from itself through `defaults`.") from None
         except (HydraException, ValueError) as error:
             raise InputError(" ".join(str(error).split("\nConfig search")[0].split())) from None
         layers = []

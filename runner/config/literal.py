@@ -18,14 +18,30 @@ TEXTS = {
 }
 # Below these keys are a class's or a function's own arguments, which may have any name.
 _ARGUMENTS = {"params", "args", "grid", "tune", "preprocess", "classifier", "regressor", "hydra"}
+_NAMED = (("models",), ("datasets",))
+_SWEPT = ("hydra", "sweeper", "params")
 _NULLS = {"", "~", "null", "Null", "NULL", "None"}
 _WHOLE = r"[-+]?(0|[1-9]\d*(_\d{3})*)"
 _FRACTION = rf"({_WHOLE}(\.\d*)?|[-+]?\.\d+)([eE][-+]?\d+)?"
 
 
+def _in_arguments(path: tuple[str, ...]) -> bool:
+    # A dataset or a model may itself be called `grid` or `params`.
+    return bool(_ARGUMENTS & set(path[2:] if path[:1] in _NAMED else path))
+
+
 def is_text(path: tuple[str, ...]) -> bool:
     """Whether the value at this key is a name, a label or a path."""
-    return bool(path) and path[-1] in TEXTS | NAME_LISTS and not _ARGUMENTS & set(path)
+    if not path or _in_arguments(path):
+        return False
+    if "metrics" in path or "metric" in path:
+        return path[-1] in ("name", "label")  # The other keys are a function's options.
+    return path == ("experiment",) or path[-1] in TEXTS or path[-1] in NAME_LISTS
+
+
+def key_of(text: str, path: tuple[str, ...]) -> str | int:
+    """An unquoted key of the mapping at `path`. Among arguments, `{0: 1}` is keyed by a number."""
+    return int(text) if _in_arguments(path) and re.fullmatch(r"0|-?[1-9]\d{0,17}", text) else text
 
 
 def scalar(text: str) -> Any:
@@ -38,28 +54,31 @@ def scalar(text: str) -> Any:
         return int(text)
     if re.fullmatch(_FRACTION, text):
         return float(text)
-    if re.fullmatch(r"[-+]?\.(inf|nan)", text.lower()):
+    if re.fullmatch(r"[-+]?(\.?inf|\.nan)", text.lower()):
         return float(text.replace(".", ""))
+    if re.fullmatch(rf"\(({_FRACTION}, *)+({_FRACTION})?\)", text):
+        return [scalar(item) for item in split_items(text[1:-1]) if item]
     return text
 
 
 def _plain(text: str, path: tuple[str, ...], in_list: bool) -> Any:
     if is_text(path):
         return None if text in ("", "~", "null") and not in_list else text
-    return scalar(text)
+    return text if path in _NAMED and text not in _NULLS else scalar(text)
 
 
-def load_yaml(file: Path) -> Any:
+def load_yaml(file: Path, place: tuple[str, ...] = ()) -> Any:
+    """`place` is where the file's keys belong in the whole config."""
     try:
         loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
         node = yaml.compose(file.read_bytes(), loader)
-        return {} if node is None else _value(node, ())
+        return {} if node is None else _value(node, place)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
-        place = f", line {mark.line + 1}" if mark else ""
+        line = f", line {mark.line + 1}" if mark else ""
         cause = " ".join(filter(None, [error.problem, error.context]))
         advice = "Indent with spaces, and quote text that holds ': ', '#' or brackets."
-        raise InputError(f"{file}{place}: not valid YAML: {cause}. {advice}") from None
+        raise InputError(f"{file}{line}: not valid YAML: {cause}. {advice}") from None
     except (yaml.YAMLError, RecursionError, OSError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{file}: cannot be read as UTF-8 YAML: {cause}.") from None
@@ -77,14 +96,14 @@ def _value(node: yaml.Node, path: tuple[str, ...], in_list: bool = False) -> Any
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
         seen.add(key.value)
     yaml.constructor.SafeConstructor().flatten_mapping(node)
-    return {_key(key, path): _value(value, (*path, key.value)) for key, value in node.value}
+    return {
+        key.value if key.style else key_of(key.value, path): _value(value, _below(path, key.value))
+        for key, value in node.value
+    }
 
 
-def _key(node: yaml.ScalarNode, path: tuple[str, ...]) -> str | int:
-    numbered = (
-        _ARGUMENTS & set(path) and not node.style and re.fullmatch(r"0|-?[1-9]\d*", node.value)
-    )
-    return int(node.value) if numbered else str(node.value)
+def _below(path: tuple[str, ...], key: str) -> tuple[str, ...]:
+    return tuple(key.lstrip("+").split(".")) if path == _SWEPT else (*path, key)
 
 
 def split_items(text: str) -> list[str]:
@@ -114,6 +133,10 @@ def typed(text: str, path: tuple[str, ...], in_list: bool = False) -> Any:
         pairs = [item.partition(":") for item in split_items(text[1:-1]) if item]
         if not all(colon for _, colon, _ in pairs):
             raise InputError(f"{'.'.join(path)}: expected {{key:value,key:value}}, got {text}.")
-        keys = [key.strip().strip("'\"") for key, _, _ in pairs]
-        return {k: typed(v.strip(), (*path, k)) for k, (_, _, v) in zip(keys, pairs, strict=True)}
+        mapping: dict[str | int, Any] = {}
+        for key, _, value in pairs:
+            name = key.strip().strip("'\"")
+            quoted = name != key.strip()
+            mapping[name if quoted else key_of(name, path)] = typed(value.strip(), (*path, name))
+        return mapping
     return _plain(text, path, in_list)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 from runner.config.literal import NAME_LISTS, is_text, split_items, typed
 from runner.errors import InputError
@@ -14,7 +14,7 @@ from runner.specs import MAX_ROWS
 _SWEEP_FUNCTION = re.compile(
     r"(choice|range|glob|interval|sort|shuffle|tag|int|float|str|bool)\(.*\)"
 )
-_LISTS = {"models", "datasets", "metrics", *NAME_LISTS}
+_LISTS = {"models", "datasets", "metrics", "skip_rows", *NAME_LISTS}
 
 
 @dataclass(frozen=True)
@@ -43,23 +43,37 @@ def parse(word: str, multirun: bool, options: dict[str, list[str]]) -> Override:
         return override
     path = override.path
     items = [text] if path[-1] in ("sep", "decimal") else split_items(text)
-    if _SWEEP_FUNCTION.fullmatch(text) and (multirun or not is_text(path)):
-        override = _by_hydra(override, text, options)
-    elif len(items) > 1 and multirun:
-        override = replace(override, sweep=tuple(typed(item, path) for item in items))
+    is_call = _SWEEP_FUNCTION.fullmatch(text) and len(items) == 1
+    is_space = len(path) == 4 and path[2] in ("grid", "tune") and not text.startswith(("[", "{"))
+    if is_call and (multirun or not is_text(path)):
+        override = _called(override, text, options)
+    elif len(items) > 1 and (multirun or is_space):
+        override = _listed(override, items, word)
     elif len(items) > 1 and path[-1] in _LISTS:
         override = replace(override, value=typed(f"[{text}]", path))
     elif len(items) > 1 and not is_text(path):
         raise InputError(f"{word}: add -m to sweep these values, or type [{text}] for a list.")
+    elif not is_text(path) and sum(map(text.count, "[{")) != sum(map(text.count, "]}")):
+        raise InputError(f"{word}: a bracket is not closed. Quote a word that holds spaces.")
     else:
-        if not is_text(path) and text.count("[") + text.count("{") != text.count("]") + text.count(
-            "}"
-        ):
-            raise InputError(f"{word}: a bracket is not closed. Quote a word that holds spaces.")
         override = replace(override, value=typed(text, path))
+    if override.sweep is not None and is_space:
+        return replace(override, value=list(override.sweep), sweep=None)
     if override.sweep is not None and not multirun:
         raise InputError(f"{word} is a sweep: add -m.")
     return override
+
+
+def _listed(override: Override, items: list[str], word: str) -> Override:
+    if not all(items):
+        raise InputError(f"{word}: a value of the sweep is empty. Put no space after a comma.")
+    return replace(override, sweep=tuple(typed(item, override.path) for item in items))
+
+
+def _called(override: Override, text: str, options: dict[str, list[str]]) -> Override:
+    if text.startswith("choice("):  # Hydra's grammar would refuse é, and read 1.10 as 1.1.
+        return _listed(override, split_items(text[7:-1]), f"{override.key}={text}")
+    return _by_hydra(override, text, options)
 
 
 def _by_hydra(override: Override, text: str, options: dict[str, list[str]]) -> Override:
@@ -81,9 +95,10 @@ def _by_hydra(override: Override, text: str, options: dict[str, list[str]]) -> O
             "with the model's `tune: {NAME: {low: …, high: …}}`."
         )
     if isinstance(value, RangeSweep):
-        if not value.step:
-            raise InputError(f"{word}: the step cannot be 0.")
-        _refuse_above_limit(math.ceil((value.stop - value.start) / value.step))
+        steps = (cast(float, value.stop) - cast(float, value.start)) / (value.step or math.nan)
+        if not math.isfinite(steps):
+            raise InputError(f"{word}: a range needs finite ends, and a step other than 0.")
+        _refuse_above_limit(math.ceil(steps))
     if isinstance(value, Glob):
         values = tuple(value.filter(options.get(override.key, [])))
     else:
@@ -93,13 +108,13 @@ def _by_hydra(override: Override, text: str, options: dict[str, list[str]]) -> O
     return replace(override, sweep=values)
 
 
-def expand(overrides: Sequence[Override]) -> list[list[Override]]:
-    """The overrides of each job of a sweep."""
+def expand(overrides: Sequence[Override], within: int = 1) -> list[list[Override]]:
+    """The overrides of each job of a sweep, which is one of `within` that are like it."""
     choices = [
         [each] if each.sweep is None else [replace(each, value=v, sweep=None) for v in each.sweep]
         for each in overrides
     ]
-    _refuse_above_limit(math.prod(map(len, choices)))
+    _refuse_above_limit(within * math.prod(map(len, choices)))
     return [list(job) for job in product(*choices)]
 
 

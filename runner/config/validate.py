@@ -3,15 +3,26 @@
 import math
 import os
 import re
+from collections.abc import Sequence
 from functools import cache
 from itertools import product
+from numbers import Integral
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
+import numpy as np
 
-from runner.config.compose import DATASET_KEYS, SOURCES, Config, as_list
+from runner.config.compose import (
+    DATASET_KEYS,
+    ESTIMATORS,
+    JOB_KEYS,
+    SOURCES,
+    Config,
+    as_list,
+    misplaced,
+)
 from runner.config.literal import NAME_LISTS, TEXTS
-from runner.errors import InputError, hint
+from runner.errors import InputError, closest, hint
 from runner.metrics import registry
 from runner.specs import (
     MAX_ROWS,
@@ -27,13 +38,7 @@ from runner.specs import (
 )
 
 S = TypeVar("S", bound=Spec)
-JOB_KEYS = ("datasets", "models", "split", "metrics", "seed")
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
-_SPLIT_KEYS = {
-    "kfold": {"folds", "repeats", "stratify", "gap"},
-    "holdout": {"test_size", "repeats", "stratify", "gap"},
-    "given": {"stratify", "gap"},
-}
 _WORDS = {
     "`int`": "a whole number",
     "`float`": "a number",
@@ -65,11 +70,14 @@ def _build(spec: type[S], keys: Config, prefix: str, also: tuple[str, ...] = (),
             ready[key] = converted(value, types[key], f"{prefix}{key}")
     try:
         return spec(**ready)
-    except TypeError as error:
-        raise InputError(f"{prefix.rstrip('.') or 'config'}: {error}.") from None
+    except TypeError:
+        missing = next(key for key in types if key not in ready)
+        raise InputError(f"{prefix}{missing}: needs a value.") from None
 
 
 def converted(value: Any, kind: Any, key: str) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
     if bool in (kind, *get_args(kind)) and isinstance(value, str):
         value = _SWITCHES.get(value.lower(), value)
     try:
@@ -88,18 +96,23 @@ def converted(value: Any, kind: Any, key: str) -> Any:
 
 def dataset(name: str, value: Any) -> DatasetSpec:
     key = f"datasets.{name}"
+    if name in DATASET_KEYS and not isinstance(value, dict):
+        raise InputError(f"{key}: a dataset's keys go under its name, as in datasets.mine.{name}.")
     keys = _mapping(value, key)
     for field in keys.keys() & {*NAME_LISTS, "skip_rows"}:
         if keys[field] is not None:
-            keys[field] = [str(v) if field in NAME_LISTS else v for v in as_list(keys[field])]
+            keys[field] = [
+                str(each) if field in NAME_LISTS and isinstance(each, int | float) else each
+                for each in _sequence(keys[field]) or as_list(keys[field])
+            ]
     for field in keys.keys() & TEXTS:
         if isinstance(keys[field], int | float | os.PathLike):
             keys[field] = str(keys[field])
     for field in ("path", "test_path"):
         if isinstance(keys.get(field), str):
             keys[field] = os.path.abspath(os.path.expanduser(keys[field]))
-    if isinstance(keys.get("header"), bool):
-        keys["header"] = int(keys["header"])
+    if isinstance(header := keys.get("header"), bool | str):
+        keys["header"] = {"true": 1, "yes": 1, "false": 0, "no": 0}.get(str(header).lower(), header)
     keys.pop("name", None)
     spec = _build(DatasetSpec, keys, f"{key}.", name=str(name))
     sources = [source for source in SOURCES if getattr(spec, source) is not None]
@@ -109,24 +122,39 @@ def dataset(name: str, value: Any) -> DatasetSpec:
     return spec
 
 
+def _sequence(value: Any) -> list[Any]:
+    """The items of a list, or of a range, an array or a table's columns from the Python API."""
+    if getattr(value, "ndim", None) == 1 and hasattr(value, "tolist"):
+        return list(value.tolist())
+    return list(value[: MAX_ROWS + 1]) if isinstance(value, list | tuple | range) else []
+
+
 def split(value: Any) -> SplitSpec:
     keys = _mapping(value, "split")
     spec = _build(SplitSpec, keys, "split.")
-    for key in keys.keys() - _SPLIT_KEYS[spec.kind] - {"kind"}:
-        home = "holdout" if key == "test_size" else "kfold"
-        raise InputError(
-            f"split.{key}: split={spec.kind} has no {key}. Choose split={home} "
-            f"(in an experiment: `override /split: {home}` under defaults)."
-        )
+    for key in keys:
+        if error := misplaced(keys, key):
+            raise InputError(error)
     return spec
 
 
-def metric(value: Any) -> MetricSpec:
-    keys = {"name": value} if isinstance(value, str) else _mapping(value, "metrics")
-    if "name" not in keys and isinstance(keys.get("function"), str):
-        keys["name"] = keys["function"].rpartition(".")[2]
-    options = {key: keys.pop(key) for key in list(keys) if key not in _types(MetricSpec)}
-    spec = _build(MetricSpec, keys | {"options": options}, "metrics.")
+def metric(value: Any, key: str = "metrics") -> MetricSpec:
+    if isinstance(value, str) or callable(value):
+        value = {"name" if isinstance(value, str) else "function": value}
+    if not isinstance(value, dict) or not value.keys() & {"name", "function"}:
+        raise InputError(
+            f"{key}: expected a name, or a mapping such as {{name: fbeta, beta: 2}}, got {value!r}."
+        )
+    keys, function = dict(value), value.get("function")
+    if not (isinstance(function, str | None) or callable(function)):
+        raise InputError(f"{key}.function: expected a function's import path, got {function!r}.")
+    if isinstance(function, str):
+        keys.setdefault("name", function.rpartition(".")[2])
+    elif function is not None:
+        keys.setdefault("name", getattr(function, "__name__", None))
+    options = _mapping(keys.pop("options", None) or {}, f"{key}.options")
+    options |= {each: keys.pop(each) for each in list(keys) if each not in _types(MetricSpec)}
+    spec = _build(MetricSpec, keys | {"options": options}, f"{key}.")
     if spec != registry.DEFAULT:
         registry.resolve(spec)
     return spec
@@ -136,13 +164,21 @@ def metrics(value: Any) -> list[MetricSpec]:
     return [metric(each) for each in as_list(value)] or [registry.DEFAULT]
 
 
-def models(name: str, value: Any) -> list[tuple[ModelSpec, tuple[str, ...]]]:
+def models(
+    name: str, value: Any, files: Sequence[str] = ()
+) -> list[tuple[ModelSpec, tuple[str, ...]]]:
     """A spec for each setting of the model's grid, with the names of the grid's parameters."""
     key = f"models.{name}"
     keys = _mapping(value, key)
-    grid = _mapping(keys.pop("grid", None) or {}, f"{key}.grid")
-    search = _mapping(keys.pop("search", None) or {}, f"{key}.search")
+    for each in keys:
+        if not closest(each, [*_types(ModelSpec), "grid"], 0.7):
+            raise InputError(f"{key}.{each}: unknown key. A parameter is {key}.params.{each}.")
+    grid, tune, search = (
+        _mapping(keys.pop(each, None) or {}, f"{key}.{each}") for each in ("grid", "tune", "search")
+    )
+    grid, keys["tune"] = ({k: _sequence(v) or v for k, v in each.items()} for each in (grid, tune))
     chosen = search.pop("metric", None)
+    chosen = None if chosen is None else metric(chosen, f"{key}.search.metric")
     keys.pop("name", None)
     spec = _build(
         ModelSpec,
@@ -150,10 +186,16 @@ def models(name: str, value: Any) -> list[tuple[ModelSpec, tuple[str, ...]]]:
         f"{key}.",
         also=("grid",),
         name=str(name),
-        search=_build(SearchSpec, search, f"{key}.search.", metric=chosen and metric(chosen)),
+        search=_build(SearchSpec, search, f"{key}.search.", metric=chosen),
     )
     if spec.classifier is None and spec.regressor is None:
-        raise InputError(f"{key}: needs a `classifier` or a `regressor`, and no file has its name.")
+        near = None if name in files else closest(name, files)
+        advice = f" Did you mean {near!r}?" if near else ""
+        raise InputError(f"{key}: needs a `classifier` or a `regressor`.{advice}")
+    for each in ESTIMATORS:
+        _check_class(getattr(spec, each), f"{key}.{each}")
+    if isinstance(spec.threshold, float) and not math.isfinite(spec.threshold):
+        raise InputError(f"{key}.threshold: expected a number or tune, got {spec.threshold}.")
     for parameter, values in grid.items():
         if not isinstance(values, list) or not values:
             raise InputError(f"{key}.grid.{parameter}: expected a list of values, got {values!r}.")
@@ -166,6 +208,15 @@ def models(name: str, value: Any) -> list[tuple[ModelSpec, tuple[str, ...]]]:
     return [(msgspec.structs.replace(spec, params=spec.params | s), tuple(grid)) for s in settings]
 
 
+def _check_class(value: Any, key: str) -> None:
+    if isinstance(value, int | float | list) or (
+        isinstance(value, dict) and not isinstance(value.get("_target_"), str)
+    ):
+        raise InputError(
+            f"{key}: expected a class's import path, alone or as `_target_`, got {value!r}."
+        )
+
+
 def _steps(value: Any, key: str) -> list[Any]:
     steps = []
     for step in as_list(value):
@@ -173,9 +224,8 @@ def _steps(value: Any, key: str) -> list[Any]:
             step = {"_target_": step}
         if isinstance(step, str) and step not in ("standard", "none"):
             raise InputError(f"{key}: unknown step {step!r}. {hint(step, ['standard', 'none'])}")
-        if isinstance(step, dict) and "_target_" not in step:
-            raise InputError(f"{key}: a step needs `_target_`, the import path of its class.")
-        if step != "none":
+        _check_class(step, key)
+        if step is not None and step != "none":
             steps.append(step)
     if "standard" in steps[1:]:
         raise InputError(f"{key}: `standard` reads the table itself, so it must be the first step.")
@@ -188,7 +238,7 @@ def _check_space(spec: ModelSpec, key: str) -> None:
             continue
         ends = [space.get("low"), space.get("high")] if isinstance(space, dict) else [None]
         if (
-            not all(isinstance(end, int | float) for end in ends)
+            not all(isinstance(end, int | float) and math.isfinite(end) for end in ends)
             or space.keys() - {"low", "high", "log"}
             or space["low"] >= space["high"]
             or (space.get("log") and space["low"] <= 0)
@@ -202,15 +252,17 @@ def _check_space(spec: ModelSpec, key: str) -> None:
 
 
 def seed(value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value < 2**32:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 0 <= int(value) < 2**32:
         raise InputError(f"seed: expected a whole number from 0 to {2**32 - 1}, got {value!r}.")
-    return value
+    return int(value)
 
 
 def gate(value: Any) -> GateSpec:
     spec = _build(GateSpec, _mapping(value, "gates"), "gates.")
     if (spec.min, spec.max, spec.max_drop) == (None, None, None):
         raise InputError(f"gates: the gate on {spec.metric} needs a min, a max or a max_drop.")
+    if spec.min is not None and spec.max is not None and spec.min > spec.max:
+        raise InputError(f"gates: the gate on {spec.metric} has a min above its max.")
     return spec
 
 
@@ -221,8 +273,11 @@ def settings(config: Config, name: str) -> Settings:
         raise InputError("executor.address: add executor=dask to use a scheduler.")
     gates = tuple(gate(each) for each in as_list(keys.pop("gates", None)))
     keys["memory"] = _bytes(keys.get("memory"))
-    if keys.get("jobs") == -1:
-        keys["jobs"] = None
+    for key, unlimited in (("jobs", -1), ("timeout", math.inf)):
+        if keys.get(key) == unlimited:
+            keys[key] = None
+    for key in keys.keys() & _types(SplitSpec).keys() - {"kind"}:
+        raise InputError(f"{key}: unknown key. Did you mean 'split.{key}'?")
     for key in ("output", "store", "templates", "against"):
         if isinstance(keys.get(key), str | os.PathLike) and (key, keys[key]) != (
             "against",
