@@ -110,13 +110,13 @@ def _brier(sample: Sample) -> Array:
 
 def _lacks_positive(sample: Sample) -> Array:
     if sample.truth.positive is None:
-        return _ONE_CLASS.where(sample)
+        return ONE_CLASS.where(sample)
     return sample.counts.actual[:, sample.truth.positive] == 0
 
 
-_ONE_CLASS = Void("the rows hold only one class", lambda s: (s.counts.actual > 0).sum(axis=1) < 2)
-_ABSENT = Void("the fold lacks a class", lambda s: (s.counts.actual == 0).any(axis=1))
-_NO_POSITIVE = Void("the rows lack the class to be found", _lacks_positive)
+ONE_CLASS = Void("the rows hold only one class", lambda s: (s.counts.actual > 0).sum(axis=1) < 2)
+ABSENT = Void("the fold lacks a class", lambda s: (s.counts.actual == 0).any(axis=1))
+NO_POSITIVE = Void("the rows lack the class to be found", _lacks_positive)
 _NO_NEGATIVE = Void("there is no negative row", lambda s: s.counts.actual[:, 1 - _positive(s)] == 0)
 
 
@@ -124,7 +124,7 @@ def _by_class(
     name: str,
     meaning: str,
     formula: Callable[..., Array],
-    void: Void = _ONE_CLASS,
+    void: Void = ONE_CLASS,
     bounds: tuple[float, float] = UNIT,
 ) -> Metric:
     return Metric(name, "labels", True, meaning, formula, bounds, (void,), pools=True)
@@ -133,7 +133,7 @@ def _by_class(
 def _averages(
     name: str, word: str, meaning: str, per_class: Callable[..., Array]
 ) -> Iterator[Metric]:
-    yield _by_class(name, meaning, partial(averaged, per_class, "plain"), _NO_POSITIVE)
+    yield _by_class(name, meaning, partial(averaged, per_class, "plain"), NO_POSITIVE)
     for how, shares in (("macro", "each counting alike"), ("weighted", "weighted by their size")):
         text = f"{word} averaged over the classes, {shares}."
         yield _by_class(f"{name}_{how}", text, partial(averaged, per_class, how))
@@ -156,7 +156,7 @@ METRICS = [
             "fbeta",
             "Harmonic mean of precision and recall, in which recall counts beta times as much.",
             partial(averaged, fbeta, "plain"),
-            _NO_POSITIVE,
+            NO_POSITIVE,
         ),
         options={"beta": None},
     ),
@@ -216,7 +216,7 @@ METRICS = [
         "Chance that a positive row outscores a negative one; 0.5 is guessing.",
         partial(_one_against_rest, roc_area),
         UNIT,
-        (_ABSENT,),
+        (ABSENT,),
     ),
     Metric(
         "average_precision",
@@ -225,7 +225,7 @@ METRICS = [
         "Area under the precision-recall curve; guessing gives the share of positives.",
         partial(_one_against_rest, _precision_area),
         UNIT,
-        (_ABSENT,),
+        (ABSENT,),
     ),
     Metric(
         "log_loss",

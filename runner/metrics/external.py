@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from runner.errors import InputError, described, hint
-from runner.metrics.metric import Metric
+from runner.metrics.classification import ABSENT, NO_POSITIVE, ONE_CLASS
+from runner.metrics.metric import Metric, Void
+from runner.metrics.regression import CONSTANT
 from runner.metrics.sample import Sample
 from runner.predictions import Array, Truth
 from runner.sources import locate
@@ -48,6 +50,21 @@ _SCORERS: dict[str, tuple[str, dict[str, Any]]] = {
 SKLEARN_NAMES = [*_KINDS, *_SCORERS]
 _MOST_RESAMPLES = 200
 
+_BY_CLASS = ("f1_score", "fbeta_score", "jaccard_score", "precision_score", "recall_score")
+
+
+def _multiclass_decisions(sample: Sample) -> bool:
+    return sample.truth.positive is None and not sample.has_probabilities
+
+
+_NO_PROBABILITIES = Void(
+    "the model gives no probabilities", lambda s: np.full(len(s.copies), _multiclass_decisions(s))
+)
+_NO_MARGINS = Void(
+    "the model's scores are probabilities, not margins",
+    lambda s: np.full(len(s.copies), s.has_probabilities),
+)
+
 
 class MetricError(Exception):
     """A metric's function raised, or returned something that is no number."""
@@ -59,7 +76,33 @@ def from_sklearn(spec: MetricSpec, name: str) -> Metric:
     call = FunctionCall(name, f"sklearn.metrics.{function}", needs, from_sklearn=True)
     meaning = f"scikit-learn's {function}."
     options = preset | spec.options
-    return Metric(name, needs, higher, meaning, call, resamples=_MOST_RESAMPLES, options=options)
+    voids = _voids(function, needs, options.get("average", "binary"))
+    return Metric(
+        name,
+        needs,
+        higher,
+        meaning,
+        call,
+        voids=voids,
+        pools=needs == "labels" and bool(voids),
+        resamples=_MOST_RESAMPLES,
+        options=options,
+    )
+
+
+def _voids(function: str, needs: Needs, average: Any) -> tuple[Void, ...]:
+    """Where scikit-learn would answer with a stand-in, such as 0, that must not enter a mean."""
+    if function in _BY_CLASS and average != "micro":
+        return (NO_POSITIVE if average == "binary" else ONE_CLASS,)
+    if function.startswith(("d2_", "explained_variance")):
+        return (CONSTANT if needs == "numbers" else ONE_CLASS,)
+    return {
+        "balanced_accuracy_score": (ONE_CLASS,),
+        "cohen_kappa_score": (ONE_CLASS,),
+        "average_precision_score": (ABSENT,),
+        "roc_auc_score": (ABSENT, _NO_PROBABILITIES),
+        "hinge_loss": (_NO_MARGINS,),
+    }.get(function, ())
 
 
 def from_function(spec: MetricSpec) -> Metric:
@@ -95,7 +138,11 @@ class FunctionCall:
         return function
 
     def check(self, truth: Truth, options: dict[str, Any]) -> None:
-        signature = inspect.signature(self.load())
+        function = self.load()
+        try:
+            signature = inspect.signature(function)
+        except ValueError:
+            raise InputError(f"{self.key}: wrap {self.source} in a Python function.") from None
         takes_any = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
         for option in options:
             if option not in signature.parameters and not takes_any:
@@ -105,6 +152,9 @@ class FunctionCall:
             raise InputError(
                 f"{self.key}: the dataset has weights, but the function has no sample_weight."
             )
+        by_pairs = self.from_sklearn and options.get("multi_class") == "ovo"
+        if truth.weights is not None and truth.positive is None and by_pairs:
+            raise InputError(f"{self.key}: one-against-one AUC takes no weights. Use roc_auc.")
         try:
             signature.bind(None, None, **(self._implied(truth) | options))
         except TypeError as error:
@@ -123,6 +173,8 @@ class FunctionCall:
         return {key: value for key, value in implied.items() if key in accepted}
 
     def __call__(self, sample: Sample, **options: Any) -> Array:
+        if self.source == "sklearn.metrics.roc_auc_score" and _multiclass_decisions(sample):
+            return np.full(len(sample.copies), np.nan)
         try:
             function, arguments = self.load(), self._implied(sample.truth) | options
             with warnings.catch_warnings(action="ignore"):
@@ -135,8 +187,10 @@ class FunctionCall:
         self, function: Callable[..., Any], arguments: dict[str, Any], sample: Sample, at: int
     ) -> float:
         truth = sample.truth
-        rows = np.repeat(np.arange(sample.copies.shape[1]), sample.copies[at])
-        at = min(at, len(sample.y) - 1)
+        rows = np.repeat(np.arange(sample.copies.shape[1]), sample.copies[at].astype(int))
+        if not sample.total[at]:
+            return np.nan
+        position, at = at, min(at, len(sample.y) - 1)
         y, answers = sample.y[at, rows], sample.values[at, rows]
         if sample.row_weights is not None:
             arguments = arguments | {"sample_weight": sample.row_weights[at, rows]}
@@ -150,6 +204,7 @@ class FunctionCall:
         try:
             return float(function(y, answers, **arguments))
         except ValueError:
-            if self.needs in ("scores", "probabilities") and len(set(y)) < len(truth.classes):
+            present = np.count_nonzero(sample.counts.actual[position]) if truth.classes else 0
+            if self.needs in ("scores", "probabilities") and present < len(truth.classes):
                 return np.nan  # The fold lacks a class, which is no fault of the function.
             raise

@@ -22,6 +22,9 @@ class Void(NamedTuple):
     where: Callable[[Sample], Array]
 
 
+_WEIGHTLESS = Void("every row has weight 0", lambda sample: sample.total == 0)
+
+
 @dataclass(frozen=True)
 class Metric:
     name: str
@@ -63,7 +66,7 @@ class Metric:
         reasons = [""] * batch
         with np.errstate(all="ignore"):
             values = np.array(self.formula(sample, **self.options), dtype=float)
-            for void in (_not_finite(values), *self.voids):
+            for void in (_not_finite(values), *self.voids, _WEIGHTLESS):
                 for position in np.flatnonzero(void.where(sample)):
                     values[position], reasons[position] = np.nan, void.reason
         return values, reasons

@@ -1,5 +1,6 @@
 """From a metric's name and options to the metric."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -34,7 +35,7 @@ _NUMBERS = "rmse mae r2"
 
 def canonical(name: str) -> str:
     """A metric's own name, for an alias or a scorer name; any other name as it is."""
-    plain = name.lower().removeprefix("neg_")
+    plain = name.lower().removeprefix("sklearn.metrics.").removeprefix("neg_")
     plain = ALIASES.get(plain, plain)
     return plain if plain in BUILT_IN or plain in external.SKLEARN_NAMES else name
 
@@ -62,7 +63,11 @@ def _with_options(metric: Metric, spec: MetricSpec) -> Metric:
         if option not in metric.options:
             advice = hint(option, metric.options) if metric.options else "It takes none."
             raise InputError(f"{key}: unknown option {option!r}. {advice}")
-        if isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0:
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, int | float)
+            or not 0 <= value < math.inf
+        ):
             raise InputError(f"{key}.{option}: expected a number of 0 or more, got {value!r}.")
     if metric.options.keys() - spec.options.keys():
         example = "".join(f", {option}: 2" for option in metric.options)

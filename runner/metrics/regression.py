@@ -46,7 +46,7 @@ def _largest(sample: Sample, values: Array) -> Array:
     return np.where(sample.weights > 0, values, -np.inf).max(axis=1)
 
 
-_CONSTANT = Void(
+CONSTANT = Void(
     "the target has only one value in the fold", lambda s: _largest(s, s.y) == -_largest(s, -s.y)
 )
 _ZERO = Void("a true value is 0", lambda s: ((s.y == 0) & (s.weights > 0)).any(axis=1))
@@ -60,7 +60,7 @@ def _loss(name: str, meaning: str, formula: Callable[[Sample], Array], *voids: V
 
 
 def _share(name: str, meaning: str, formula: Callable[[Sample], Array], *voids: Void) -> Metric:
-    return Metric(name, "numbers", True, meaning, formula, (-math.inf, 1), (*voids, _CONSTANT))
+    return Metric(name, "numbers", True, meaning, formula, (-math.inf, 1), (*voids, CONSTANT))
 
 
 METRICS = [

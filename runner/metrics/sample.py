@@ -57,7 +57,7 @@ class Sample:
             truth=truth,
             y=truth.y[index],
             values=_stacked([each.values for each in predicted]),
-            scores=_stacked(scores) if len(scores) == len(rows) else None,
+            scores=_stacked(scores).astype(float, copy=False) if len(scores) == len(rows) else None,
             has_probabilities=all(each.probabilities is not None for each in predicted),
             copies=np.arange(index.shape[1]) < sizes[:, None],
             row_weights=None if truth.weights is None else truth.weights[index],
