@@ -13,6 +13,7 @@ from hydra.core.override_parser.types import Override, OverrideType, ValueType
 from hydra.errors import HydraException, MissingConfigException
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from runner.config.literal import PATHS, load_yaml
 from runner.errors import InputError, closest, hint
@@ -216,7 +217,7 @@ class Folders(ConfigRepository):
         except RecursionError:
             start = f"{choices[0][1]}/{choices[0][2]}" if choices else config_path
             raise InputError(f"{start}: a file inherits from itself through `defaults`.") from None
-        except (HydraException, ValueError) as error:
+        except (HydraException, OmegaConfBaseException, ValueError) as error:
             raise InputError(" ".join(str(error).split("\nConfig search")[0].split())) from None
         layers = []
         for entry in entries:
