@@ -12,6 +12,10 @@ class StorageError(OSError):
     """A result could not be written. Earlier results are as they were."""
 
 
+class ExecutionError(RuntimeError):
+    """The processes or the cluster that run the fits were lost. Finished fits are kept."""
+
+
 def closest(name: object, valid: Iterable[str], cutoff: float = 0.6) -> str | None:
     folded = {option.casefold(): option for option in valid}
     matches = difflib.get_close_matches(str(name).casefold(), folded, n=1, cutoff=cutoff)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from runner.errors import StorageError
 
@@ -28,17 +29,24 @@ def partial_name() -> str:
     return PARTIAL + os.urandom(8).hex()
 
 
-def write_atomically(file: Path, data: bytes) -> None:
+@contextmanager
+def replacing(file: Path) -> Iterator[BinaryIO]:
     """A rename within one folder needs no lock, and is atomic on network file systems too."""
-    partial = os.path.join(os.path.dirname(file), partial_name())
+    folder = os.path.dirname(file)
+    partial = os.path.join(folder, partial_name())
     with writing(file):
         try:
-            if not os.path.isdir(file.parent):
-                file.parent.mkdir(parents=True, exist_ok=True)
+            if not os.path.isdir(folder):
+                os.makedirs(folder, exist_ok=True)
             with open(partial, "wb") as stream:
-                stream.write(data)
+                yield stream
             os.replace(partial, file)
         except BaseException:
             with suppress(OSError):
                 os.unlink(partial)
             raise
+
+
+def write_atomically(file: Path, data: bytes) -> None:
+    with replacing(file) as stream:
+        stream.write(data)

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -89,6 +90,20 @@ class Predicted:
     @property
     def scores(self) -> Array | None:
         return self.decisions if self.probabilities is None else self.probabilities
+
+    @classmethod
+    def joined(cls, parts: Sequence["Predicted"]) -> "Predicted":
+        def join(arrays: list[Any]) -> Any:
+            return None if any(each is None for each in arrays) else np.concatenate(arrays)
+
+        fields = ("values", "probabilities", "decisions")
+        return cls(*(join([getattr(part, field) for part in parts]) for field in fields))
+
+    def taken(self, rows: Array) -> "Predicted":
+        scores = (self.probabilities, self.decisions)
+        return Predicted(
+            self.values[rows], *(each if each is None else each[rows] for each in scores)
+        )
 
     def cut_at(self, threshold: float | None, positive: int | None) -> "Predicted":
         """Predict the positive class wherever its score reaches the threshold."""

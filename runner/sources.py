@@ -8,6 +8,7 @@ import importlib.util
 import pkgutil
 import platform
 import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,8 @@ def version_of(package: str) -> str:
     """The installed version of what provides an importable package, without importing it."""
     if package in _DISTRIBUTIONS:
         return importlib.metadata.version(_DISTRIBUTIONS[package])
+    with suppress(importlib.metadata.PackageNotFoundError):
+        return importlib.metadata.version(package)  # The usual case, and far quicker.
     return "+".join(map(importlib.metadata.version, sorted(set(_providers().get(package, [])))))
 
 

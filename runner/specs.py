@@ -137,8 +137,6 @@ class RowSpec(Spec, frozen=True):
     model: ModelSpec
     setting: dict[str, Any]
     """What tells this row from the others of its model."""
-    job: int
-    """The first job of the sweep that asks for it."""
 
 
 class BoardSpec(Spec, frozen=True):

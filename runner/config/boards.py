@@ -26,7 +26,7 @@ class Job:
 @dataclass
 class _Gathered:
     seeds: dict[int, None] = field(default_factory=dict)
-    rows: dict[Hashable, int] = field(default_factory=dict)
+    rows: dict[Hashable, None] = field(default_factory=dict)
     metrics: dict[Hashable, None] = field(default_factory=dict)
 
 
@@ -74,7 +74,7 @@ class _Variants:
 def gather(jobs: Sequence[Job]) -> tuple[BoardSpec, ...]:
     datasets, splits, models, metrics = _Variants(), _Variants(), _Variants(), _Variants()
     boards: dict[tuple[Hashable, Hashable], _Gathered] = defaultdict(_Gathered)
-    for number, job in enumerate(jobs):
+    for job in jobs:
         rows = [models.add(spec.name, spec, grid) for spec, grid in job.models]
         measures = [metrics.add(_metric_name(spec), _own_name(spec)) for spec in job.metrics]
         for dataset in job.datasets:
@@ -83,8 +83,7 @@ def gather(jobs: Sequence[Job]) -> tuple[BoardSpec, ...]:
             board = boards[datasets.add(dataset.name, dataset), splits.add(split.kind, split)]
             board.seeds[job.seed] = None
             board.metrics.update(dict.fromkeys(measures))
-            for row in rows:
-                board.rows.setdefault(row, number)
+            board.rows.update(dict.fromkeys(rows))
     dataset_labels, split_labels, row_labels = datasets.labels(), splits.labels(), models.labels()
     named = {
         key: spec if label == _metric_name(spec) else msgspec.structs.replace(spec, label=label)
@@ -104,8 +103,8 @@ def gather(jobs: Sequence[Job]) -> tuple[BoardSpec, ...]:
             split=splits.specs[split],
             seeds=tuple(board.seeds),
             rows=tuple(
-                RowSpec(row_labels[row][0], models.specs[row], row_labels[row][1], job)
-                for row, job in board.rows.items()
+                RowSpec(row_labels[row][0], models.specs[row], row_labels[row][1])
+                for row in board.rows
             ),
             metrics=tuple(named[key] for key in board.metrics),
         )

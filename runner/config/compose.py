@@ -305,7 +305,7 @@ def merged(under: Any, over: Any) -> Any:
     """Mappings merge and all else is replaced, as in OmegaConf. The result shares no container."""
     if isinstance(over, list):
         return [merged(None, item) for item in over]
-    if not isinstance(over, dict):
+    if type(over) is not dict:  # A subclass, such as a Bunch of data, is an object.
         return over
     under = under if isinstance(under, dict) else {}
     return {

@@ -1,0 +1,151 @@
+"""A hash of a recipe that changes whenever its predictions could, and is stable otherwise."""
+
+import copyreg
+import dis
+import functools
+import sys
+import types
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from runner.errors import InputError, described
+from runner.models.recipe import Recipe
+from runner.predictions import digest
+from runner.sources import Code, core_versions, own_code
+
+_CLASS_NOISE = {
+    "__dict__",
+    "__weakref__",
+    "__doc__",
+    "__firstlineno__",
+    "_abc_impl",
+    "__slotnames__",
+}
+
+
+class Fingerprints:
+    """Hashes recipes, and gathers in `code` the modules and libraries that they rest on."""
+
+    def __init__(self) -> None:
+        self.code = Code()
+        self._by_path: dict[str, str] = {}
+        self._open: list[int] = []
+        versions = {k: v for k, v in core_versions().items() if k not in ("python", "foldboard")}
+        self._plain = digest(versions, own_code("models/*.py", "data/table.py"))
+
+    def of(self, recipe: Recipe) -> str:
+        estimator = recipe.estimator
+        try:
+            return digest(
+                self._plain,
+                self._path(estimator) if isinstance(estimator, str) else self.describe(estimator),
+                self.describe([dict(sorted(recipe.params.items(), key=str)), recipe.preprocess]),
+                recipe.tuning and (self.describe(recipe.tuning), self._tuning_code),
+            )
+        except (TypeError, RecursionError) as error:
+            raise InputError(
+                f"models.{recipe.name}: it holds or uses an object that cannot be sent to a worker "
+                f"process ({described(error)})."
+            ) from None
+
+    @functools.cached_property
+    def _tuning_code(self) -> str:
+        return digest(own_code("metrics/*.py", "data/splitters.py"))
+
+    def _path(self, dotted: str) -> str:
+        if dotted.startswith("__main__."):
+            return digest(self.describe(getattr(sys.modules["__main__"], dotted[9:], None)))
+        if dotted not in self._by_path:
+            code = Code()
+            code.follow(dotted)
+            self.code.files |= code.files
+            self.code.libraries |= code.libraries
+            self._by_path[dotted] = digest(
+                dotted, sorted(code.files.items()), sorted(code.libraries.items())
+            )
+        return self._by_path[dotted]
+
+    def describe(self, value: Any) -> Any:
+        """Nested plain values that stand for any Python value. Pickles differ from run to run."""
+        if isinstance(value, str | bytes | int | float | complex | None | types.EllipsisType):
+            return value
+        if id(value) in self._open:
+            return ("again", self._open.index(id(value)))
+        self._open.append(id(value))
+        try:
+            return self._describe(value)
+        finally:
+            self._open.pop()
+
+    def _describe(self, value: Any) -> Any:
+        if isinstance(value, msgspec.Struct):
+            value = msgspec.structs.asdict(value)
+        if type(value) in (dict, types.MappingProxyType):
+            named = [value.get(key) for key in ("_target_", "function")]
+            named += [value.get("path")] if "_target_" in value else []
+            paths = [self._path(each) for each in named if isinstance(each, str)]
+            return ("dict", paths, [self.describe(item) for item in value.items()])
+        if type(value) in (list, tuple):
+            return [self.describe(item) for item in value]
+        if isinstance(value, set | frozenset):
+            return ("set", sorted(ascii(self.describe(item)) for item in value))
+        if isinstance(value, np.ndarray):
+            return self.describe(value.tolist()) if value.dtype.hasobject else digest(value)
+        if isinstance(value, types.ModuleType):
+            return self._path(value.__name__)
+        if isinstance(value, types.CodeType):
+            return (
+                value.co_code,
+                value.co_names,
+                value.co_varnames,
+                self.describe(value.co_consts),
+            )
+        if isinstance(value, type | types.FunctionType):
+            return self._definition(value)
+        if isinstance(value, staticmethod | classmethod):
+            return self.describe(value.__func__)
+        if isinstance(value, property):
+            return self.describe([value.fget, value.fset])
+        if isinstance(value, functools.cached_property):
+            return self.describe(value.func)
+        if hasattr(value, "__wrapped__"):
+            return self.describe(value.__wrapped__)
+        if hasattr(value, "get_params") and value.__class__.__name__ != "FrozenEstimator":
+            # Whatever it has learnt is dropped by cloning; its output setting is not.
+            output = getattr(value, "_sklearn_output_config", None)
+            return self.describe([type(value), value.get_params(deep=False), output])
+        reduce = copyreg.dispatch_table.get(type(value))
+        reduced = reduce(value) if reduce else value.__reduce_ex__(4)
+        if isinstance(reduced, str):
+            return reduced
+        return self.describe([*reduced[:3], *(list(items or ()) for items in reduced[3:5])])
+
+    def _definition(self, value: Any) -> Any:
+        """By name and file if it can be imported; by its code if it lives in a script or notebook."""
+        module = sys.modules.get(value.__module__)
+        if module and module.__name__ != "__main__" and "<" not in value.__qualname__:
+            return self._path(f"{value.__module__}.{value.__qualname__}")
+        if isinstance(value, type):
+            members = {
+                name: member
+                for name, member in sorted(vars(value).items())
+                if name not in _CLASS_NOISE
+                and not isinstance(member, types.MemberDescriptorType)
+                and not name.startswith("__dataclass")
+            }
+            return self.describe([value.__name__, value.__bases__, members])
+        names = sorted(_operands(value.__code__, "LOAD_GLOBAL", "LOAD_NAME"))
+        used = {name: value.__globals__[name] for name in names if name in value.__globals__}
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        imported = [self._path(name) for name in sorted(_operands(value.__code__, "IMPORT_NAME"))]
+        return self.describe(
+            [value.__code__, value.__defaults__, value.__kwdefaults__, cells, used, imported]
+        )
+
+
+def _operands(code: types.CodeType, *operations: str) -> set[str]:
+    names = {each.argval for each in dis.get_instructions(code) if each.opname in operations}
+    inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
+    return names.union(*(_operands(each, *operations) for each in inner))

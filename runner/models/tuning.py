@@ -1,0 +1,152 @@
+"""Choosing parameters and a threshold inside one fold's training rows."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from sklearn.model_selection import ParameterGrid, ParameterSampler
+
+from runner.data import splitters
+from runner.data.table import Dataset
+from runner.errors import described
+from runner.metrics import registry
+from runner.metrics.sample import Sample
+from runner.models import sharing
+from runner.models.recipe import Recipe, Tuning
+from runner.models.training import Prepared, train
+from runner.predictions import Array, Predicted, Truth
+from runner.specs import MetricSpec
+
+_THRESHOLDS = 200
+
+
+def choose(
+    recipe: Recipe, dataset: Dataset, rows: Array, seed: int, beat: Callable[[], None]
+) -> tuple[dict[str, Any], float | None]:
+    """The best setting and threshold. `beat` is called as each inner fit ends."""
+    tuning, truth = recipe.tuning, dataset.truth
+    assert tuning is not None
+    candidates = _candidates(tuning, seed)
+    answers: dict[int, list[Predicted]] = {at: [] for at in range(len(candidates))}
+    members = [(recipe.estimator, recipe.params | each) for each in candidates]
+    families = sharing.families(members, lambda _, rest: repr(sorted(rest.items())))
+    tested = []
+    for inner_train, inner_test in _inner_folds(tuning, dataset, rows, seed):
+        prepared = Prepared(dataset, inner_train, inner_test, recipe, seed)
+        tested.append(inner_test)
+        for family in families:
+            left = [at for at in family if at in answers]
+            while left:
+                try:
+                    for trained in train(recipe, [candidates[at] for at in left], prepared):
+                        predicted = trained.learner.predict(prepared.test, trained.estimator)
+                        answers[left.pop(0)].append(
+                            predicted.cut_at(tuning.threshold, truth.positive)
+                        )
+                        beat()
+                except Exception as error:
+                    if len(answers) == 1:
+                        raise
+                    failed = left.pop(0)
+                    del answers[failed]
+                    warnings.warn(
+                        f"tune left out {candidates[failed]}: {described(error)}", stacklevel=1
+                    )
+    if not tested:
+        raise ValueError("no inner fold has two classes to train on")
+    features, best = prepared.train.shape[1], next(iter(answers))
+    if tuning.metric is not None:
+        scores = {
+            at: _merit(tuning.metric, truth, tested, each, features) for at, each in answers.items()
+        }
+        best = max(scores, key=lambda at: scores[at])
+    if tuning.threshold_metric is None:
+        return candidates[best], None
+    return candidates[best], _threshold(tuning.threshold_metric, truth, tested, answers[best])
+
+
+def _candidates(tuning: Tuning, seed: int) -> list[dict[str, Any]]:
+    if tuning.trials is None:
+        return list(ParameterGrid(tuning.space))
+    space = {k: v if isinstance(v, list) else _Range(**v) for k, v in tuning.space.items()}
+    return list(ParameterSampler(space, tuning.candidates, random_state=seed))
+
+
+class _Range:
+    """Whole numbers if both ends are written as such, else fractions; both ends included."""
+
+    def __init__(self, low: float, high: float, log: bool = False) -> None:
+        self._whole = isinstance(low, int) and isinstance(high, int)
+        high += self._whole
+        self._distribution = stats.loguniform(low, high) if log else stats.uniform(low, high - low)
+
+    def rvs(self, random_state: Any) -> float:
+        value = float(self._distribution.rvs(random_state=random_state))
+        return int(np.floor(value)) if self._whole else value
+
+
+def _inner_folds(
+    tuning: Tuning, dataset: Dataset, rows: Array, seed: int
+) -> list[tuple[Array, Array]]:
+    truth = dataset.truth
+    inside = Truth(
+        truth.y[rows], truth.classes, groups=None if truth.groups is None else truth.groups[rows]
+    )
+    times = None if dataset.times is None else dataset.times[rows]
+    folds = splitters.draw(tuning.inner, seed, inside, times, None)
+    pairs = [(rows[fold.train], rows[fold.test]) for fold in folds]
+    return [pair for pair in pairs if not truth.classes or np.ptp(truth.y[pair[0]])]
+
+
+def _pooled(truth: Truth, tested: list[Array], answers: list[Predicted], features: int) -> Sample:
+    return Sample.of(truth, [np.concatenate(tested)], [Predicted.joined(answers)], [features])
+
+
+def _merit(
+    spec: MetricSpec, truth: Truth, tested: list[Array], answers: list[Predicted], features: int
+) -> float:
+    metric = registry.resolve(spec)
+    sample = Sample.of(truth, tested, answers, [features] * len(tested))
+    if metric.pools and not sample.counts.actual.all():
+        sample = _pooled(truth, tested, answers, features)
+    values, reasons = metric.score(sample)
+    if np.isnan(values).all():
+        raise ValueError(f"cannot tune on {metric.name}: {reasons[0]}. Set search.metric")
+    return float(metric.sign * np.nanmean(values))
+
+
+def _threshold(
+    spec: MetricSpec, truth: Truth, tested: list[Array], answers: list[Predicted]
+) -> float:
+    metric, pooled = registry.resolve(spec), _pooled(truth, tested, answers, 0)
+    if pooled.scores is None or truth.positive is None:
+        raise ValueError("a threshold needs probabilities or a decision function")
+    scores = pooled.scores[0, :, truth.positive]
+    distinct = np.unique(scores)
+    cuts = np.r_[
+        distinct[0], (distinct[1:] + distinct[:-1]) / 2, np.nextafter(distinct[-1], np.inf)
+    ]
+    if len(cuts) > 2 * _THRESHOLDS:
+        # Even steps through all rows would pass over a rare class, so step through its rows too.
+        steps = np.linspace(0, 1, _THRESHOLDS)
+        marks = [
+            np.quantile(each, steps)
+            for each in (scores, scores[pooled.y[0] == truth.positive])
+            if len(each)
+        ]
+        cuts = cuts[
+            np.unique(np.r_[np.searchsorted(distinct, np.concatenate(marks)), len(distinct)])
+        ]
+    merits = []
+    for cut in cuts:
+        values = np.where(scores >= cut, truth.positive, 1 - truth.positive)
+        merits.append(metric.sign * metric.score(replace(pooled, values=values[None]))[0][0])
+    if np.isnan(merits).all():
+        raise ValueError(
+            f"cannot tune the threshold: {metric.name} is undefined on the inner folds"
+        )
+    ties = cuts[np.array(merits) == np.nanmax(merits)]
+    return float(ties[len(ties) // 2])
