@@ -1,0 +1,156 @@
+"""What a run's folder records. A change here needs a new format version and a migration."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from runner.predictions import Array, Failure, Fit, Fold, Truth, digest
+from runner.specs import MetricSpec
+from runner.store import blob
+
+
+class ModelRecord(Struct):
+    label: str
+    name: str
+    setting: dict[str, Any]
+    spec: dict[str, Any]
+    keys: list[str]
+    threshold: float | None = None
+    baseline: bool = False
+    own_scores: dict[str, list[float | None]] = {}
+    """Scores by the user's own functions, for when those can no longer be imported."""
+
+
+class BoardRecord(Struct):
+    dataset: str
+    split: str
+    spec: dict[str, Any]
+    split_spec: dict[str, Any]
+    split_text: str
+    source: str
+    data_hash: str
+    roles: list[tuple[str, str, str]]
+    notes: list[str]
+    left_out: int
+    by_time: bool
+    giveaways: list[tuple[str, float]]
+    duplicate_share: float
+    crossing_groups: float
+
+
+class Finding(Struct):
+    code: str
+    dataset: str
+    text: str
+    advice: str
+
+
+class Standing(Struct):
+    """A board's outcome in brief, which is all that gates and history need of earlier runs."""
+
+    dataset: str
+    split: str
+    data_hash: str
+    folds_hash: str
+    metric: str
+    higher: bool
+    leader: str | None
+    scores: dict[str, dict[str, float]]
+    ranks: dict[str, int]
+
+
+class GateResult(Struct):
+    status: Literal["passed", "failed", "skipped"]
+    text: str
+
+
+class Change(Struct):
+    dataset: str
+    model: str
+    metric: str
+    old: float
+    new: float
+    direction: Literal["better", "worse", "same"]
+    p: float | None
+    paired: bool
+    ranking: bool
+
+
+class Comparison(Struct):
+    old: str
+    new: str
+    changes: list[Change]
+    differences: list[str]
+
+
+class Fits(Struct):
+    done: int = 0
+    reused: int = 0
+    failed: int = 0
+
+
+class RunInfo(Struct, kw_only=True):
+    """run.json."""
+
+    format: int = blob.FORMAT
+    id: str
+    name: str
+    created: str
+    command: str
+    description: str = ""
+    status: int = 0
+    verdict: str = ""
+    fits: Fits
+    findings: list[Finding] = []
+    gates: list[GateResult] = []
+    notes: list[str] = []
+    data: dict[str, str] = {}
+    versions: dict[str, str]
+    config: dict[str, Any]
+    import_paths: list[str]
+    standings: list[Standing] = []
+    comparison: Comparison | None = None
+    derived: bool = False
+    """Made by `report` from other runs, and so no point in an experiment's history."""
+    files: list[str] = []
+    """The report's files, so that writing over the run leaves no stale one."""
+
+
+@dataclass
+class Model:
+    record: ModelRecord
+    blobs: Callable[[], list[bytes | Failure]]
+    """One for each fold. Read on demand, so that one model at a time is in memory."""
+
+    def fits(self) -> list[Fit | Failure]:
+        pairs = zip(self.record.keys, self.blobs(), strict=True)
+        return [
+            each if isinstance(each, Failure) else blob.unpack_fit(key, each) for key, each in pairs
+        ]
+
+
+@dataclass
+class Board:
+    record: BoardRecord
+    truth: Truth
+    folds: list[Fold]
+    rows: Array
+    lines: Array
+    metrics: list[MetricSpec]
+    models: list[Model]
+    train_scores: bool
+
+    @cached_property
+    def folds_hash(self) -> str:
+        """Equal for two boards just when they test the same truths in the same folds."""
+        truth, folds = self.truth, [fold.digest for fold in self.folds]
+        return digest(truth.y, truth.classes, truth.positive, truth.weights, truth.groups, folds)
+
+
+@dataclass
+class Run:
+    info: RunInfo
+    boards: list[Board]
