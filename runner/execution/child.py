@@ -1,0 +1,146 @@
+"""What runs inside the nursery and inside each worker."""
+
+import contextlib
+import faulthandler
+import gc
+import importlib
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import types
+from multiprocessing.connection import Listener
+from typing import Any
+
+import psutil
+
+from runner.execution import wire
+
+_POSIX = os.name == "posix"
+_link: Any = None
+_self: Any = None
+
+
+def nurse() -> None:
+    """Answer the caller until its pipe closes, as it does even if the caller is killed."""
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What estimators print must not mix with answers, or with the leaderboard.
+    # Only on Linux is it safe to fork after importing the numerical libraries.
+    default = "fork" if sys.platform == "linux" else "spawn"
+    context: Any = multiprocessing.get_context(os.environ.get("FOLDBOARD_START_METHOD", default))
+    workers: dict[int, tuple[Any, Any]] = {}
+    try:
+        while True:
+            verb, *arguments = pickle.load(sys.stdin.buffer)
+            if verb == "load":
+                for module in arguments[0] if context.get_start_method() == "fork" else ():
+                    with contextlib.suppress(Exception):  # A worker will report it, if it matters.
+                        importlib.import_module(module)
+                continue
+            if verb == "start":
+                answer: Any = _start(context, workers, arguments)
+            else:
+                answer = (
+                    _stop(*workers.pop(arguments[0]), arguments[1])
+                    if arguments[0] in workers
+                    else (None, "")
+                )
+            pickle.dump(answer, answers)
+            answers.flush()
+    except (EOFError, BrokenPipeError):
+        pass
+    finally:
+        for process, _ in workers.values():
+            _kill(process)
+        for process, _ in workers.values():
+            process.join()
+        os._exit(0)
+
+
+def _start(
+    context: Any, workers: dict[int, tuple[Any, Any]], arguments: list[Any]
+) -> tuple[int, Any]:
+    gc.freeze()  # The collector would otherwise touch, and so copy, every page that is shared.
+    ours, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=_work, args=(theirs, *arguments))
+    process.start()
+    theirs.close()
+    workers[process.pid] = process, ours
+    return process.pid, ours.recv()
+
+
+def _kill(process: Any) -> None:
+    with contextlib.suppress(OSError, psutil.Error):
+        if _POSIX:
+            os.killpg(process.pid, signal.SIGKILL)
+        else:
+            for child in psutil.Process(process.pid).children(recursive=True):
+                child.kill()
+    process.kill()
+
+
+def _stop(process: Any, dumps: Any, trace: bool) -> tuple[int, str]:
+    if trace and _POSIX and process.is_alive():
+        os.kill(process.pid, signal.SIGUSR1)
+        process.join(0.1)
+    _kill(process)
+    process.join()
+    stack = os.read(dumps.fileno(), 65536) if _POSIX and dumps.poll() else b""
+    dumps.close()
+    return process.exitcode, stack.decode(errors="replace").partition("\nExtension modules")[0]
+
+
+def _work(
+    nursery: Any, secret: bytes, paths: list[str], folder: str, environment: dict[str, str]
+) -> None:
+    global _link, _self
+    if _POSIX:
+        os.setpgid(0, 0)
+        faulthandler.enable(nursery.fileno())
+        faulthandler.register(signal.SIGUSR1, nursery.fileno())
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(
+            1, signal.SIGKILL
+        )  # PR_SET_PDEATHSIG: end if the nursery is killed.
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.path[:] = paths
+    importlib.invalidate_caches()
+    gc.enable()
+    # A socket or pipe of this machine, never a port; on Linux one that leaves no file behind.
+    address = f"\0foldboard-{os.urandom(12).hex()}" if sys.platform == "linux" else None
+    with Listener(address, authkey=secret) as listener:
+        nursery.send(listener.address)
+        _link = listener.accept()
+    _self = psutil.Process()
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            _serve(wire.receive_raw(_link))
+
+
+def _serve(request: wire.Raw) -> None:
+    try:
+        function, arguments = wire.decode(request)
+        result = function(*arguments)
+        if isinstance(result, types.GeneratorType):
+            for item in result:
+                _tell("item", item)
+            result = None
+    except Exception as error:
+        _tell("error", error)
+    else:
+        _tell("done", result)
+
+
+def _tell(kind: str, value: Any) -> None:
+    wire.send(_link, (kind, value, _self.memory_info().rss))
+
+
+def beat() -> None:
+    """Tell the caller that a new fit begins, so that its time and memory count from now."""
+    if _link is not None:
+        _tell("beat", None)

@@ -1,0 +1,122 @@
+"""What a worker does. Other processes name these functions by `Remote`, without importing them."""
+
+import time
+import traceback
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from runner.data.splitters import draw as draw
+from runner.data.table import Dataset
+from runner.errors import described
+from runner.execution.child import beat
+from runner.execution.tasks import Batch, Task
+from runner.models import build, sharing, tuning
+from runner.models.recipe import Recipe
+from runner.models.training import Prepared, train
+from runner.predictions import Failure, Fit, FitInfo, Truth
+from runner.store import blob
+
+_MOST_WARNINGS = 20
+_datasets: dict[str, Dataset] = {}
+_prepared: dict[str, tuple[Prepared, Counter[str]]] = {}
+
+
+def check(recipes: list[Recipe], truth: Truth) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        for recipe in recipes:
+            build.check(recipe, truth)
+            beat()
+
+
+def keep(key: str, dataset: Dataset, forget: list[str]) -> None:
+    _prepared.clear()
+    for each in forget:
+        del _datasets[each]
+    _datasets[key] = dataset
+
+
+def run(batch: Batch, threads: int) -> Iterator[tuple[list[bytes] | Failure, float]]:
+    """For each task in turn, its packed fits or its failure, and the seconds that it took."""
+    for task in batch.tasks:
+        start = time.perf_counter()
+        try:
+            _prepare(batch, task.recipes[0])
+            start = time.perf_counter()
+            outcome: Any = list(
+                _fit(task, *_prepared[batch.preparation], batch.train_scores, threads)
+            )
+        except BaseException as error:
+            outcome = Failure(described(error), traceback.format_exc()[-20_000:])
+        yield outcome, time.perf_counter() - start
+
+
+@contextmanager
+def _collected(earlier: Counter[str]) -> Iterator[Counter[str]]:
+    counts = Counter(earlier)
+
+    def count(message: Any, category: type, *_: Any, **__: Any) -> None:
+        text = f"{category.__name__}: {str(message).strip().partition(chr(10))[0][:300]}"
+        if text in counts or len(counts) < _MOST_WARNINGS:
+            counts[text] += 1
+
+    with warnings.catch_warnings(action="always"):
+        warnings.showwarning = count
+        yield counts
+
+
+def _prepare(batch: Batch, recipe: Recipe) -> None:
+    if batch.preparation not in _prepared:
+        _prepared.clear()
+        fold = batch.fold
+        with _collected(Counter()) as warned:
+            prepared = Prepared(_datasets[batch.dataset], fold.train, fold.test, recipe, fold.seed)
+        _prepared[batch.preparation] = prepared, warned
+        beat()
+
+
+def _fit(
+    task: Task, prepared: Prepared, earlier: Counter[str], train_scores: bool, threads: int
+) -> Iterator[bytes]:
+    recipe, start = task.recipes[0], time.perf_counter()
+    with _collected(earlier) as warned:
+        chosen: dict[str, Any] = {}
+        threshold = None
+        settings = [_size(each) for each in task.recipes] if len(task.recipes) > 1 else [{}]
+        if recipe.tuning:
+            chosen, threshold = tuning.choose(
+                recipe, prepared.dataset, prepared.rows, prepared.seed, beat
+            )
+            settings = [chosen]
+        searching = time.perf_counter() - start if recipe.tuning else 0
+        for key, trained in zip(task.keys, train(recipe, settings, prepared, threads), strict=True):
+            start = time.perf_counter()
+            test = trained.learner.predict(prepared.test, trained.estimator)
+            info = FitInfo(
+                fit_seconds=searching + trained.seconds,
+                predict_seconds=time.perf_counter() - start,
+                features=prepared.train.shape[1] if len(prepared.train.shape) > 1 else 1,
+                shared=trained.shared,
+                unweighted=trained.learner.unweighted,
+                warnings=dict(warned),
+                chosen={
+                    k: f"{v:.4g}" if isinstance(v, float) else str(v) for k, v in chosen.items()
+                },
+                threshold=threshold,
+            )
+            seen = (
+                trained.learner.predict(prepared.train_as_new, trained.estimator)
+                if train_scores
+                else None
+            )
+            yield blob.pack_fit(key, Fit(info, test, seen))
+
+
+def _size(recipe: Recipe) -> dict[str, Any]:
+    return {
+        str(sharing.size_parameter(recipe.estimator)): sharing.size_of(
+            recipe.estimator, recipe.params
+        )
+    }

@@ -1,0 +1,77 @@
+"""The parts of planning that need scikit-learn. They run in a worker, and only when they must."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from runner.data.table import Dataset
+from runner.errors import InputError, described
+from runner.execution.nursery import Nursery
+from runner.execution.worker import Limits, Remote, Worker, WorkerLost
+from runner.models.recipe import Recipe
+from runner.predictions import Fold, Truth, digest
+from runner.sources import own_code, version_of
+from runner.specs import SplitSpec
+from runner.store import blob
+from runner.store.store import Store
+
+_DRAW, _CHECK = Remote("runner.execution.fitting:draw"), Remote("runner.execution.fitting:check")
+_PATIENCE = Limits(timeout=600)
+
+
+class Scout:
+    def __init__(
+        self,
+        nursery: Nursery,
+        import_paths: tuple[str, ...],
+        store: Store,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`meanwhile` is called once, while the nursery is still importing."""
+        self._nursery, self._import_paths, self._store = nursery, import_paths, store
+        self._meanwhile = meanwhile
+        self._modules: list[str] = []
+        self._worker: Worker | None = None
+        self.drawn: dict[str, bytes | None] = {}
+        """The key of each set of folds, with its entry if the store lacks it."""
+
+    def expect(self, modules: list[str]) -> None:
+        self._modules += modules
+
+    def _call(self, function: Remote, *arguments: Any) -> Any:
+        self._nursery.wake(*self._modules)
+        if self._worker is None:
+            self._meanwhile()
+            self._worker = Worker(self._nursery, self._import_paths)
+        return self._worker.call(function, *arguments, limits=_PATIENCE)
+
+    def folds(self, split: SplitSpec, seed: int, dataset: Dataset) -> list[Fold]:
+        code = (version_of("sklearn"), own_code("data/splitters.py"))
+        key = "folds/" + digest(dataset.outcome_digest, dataset.given, repr(split), seed, *code)
+        if stored := self._store.get(key):
+            self.drawn[key] = None
+            return blob.folds_from(blob.unpack(key, stored))
+        folds: list[Fold] = self._call(
+            _DRAW, split, seed, dataset.truth, dataset.times, dataset.given
+        )
+        self.drawn[key] = blob.pack(key, blob.folds_to(folds))
+        return folds
+
+    def check(self, recipes: list[Recipe], truth: Truth) -> None:
+        try:
+            self._call(_CHECK, recipes, Truth(np.zeros(0), truth.classes, truth.positive))
+        except InputError:
+            raise
+        except WorkerLost as lost:
+            raise InputError(
+                f"models: importing or building one failed. {lost}.\n{lost.failure.traceback[:600]}"
+            ) from None
+        except Exception as error:
+            raise InputError(
+                f"models: one cannot be built in a worker process: {described(error)}"
+            ) from None
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.close()

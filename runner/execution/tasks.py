@@ -1,0 +1,80 @@
+"""The units of work: a task is one fit, and a batch is tasks that share a prepared fold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from runner.data.table import Dataset
+from runner.models.recipe import Recipe
+from runner.models.sharing import size_of, sklearn_name
+from runner.predictions import Failure, Fold
+
+# Seconds a fit, and seconds a million cells, for 100 trees where there are trees. They only set
+# the order until a first fit has been timed.
+_ROUGH_COST = {
+    "RandomForest": (0.1, 10),
+    "ExtraTrees": (0.08, 5),
+    "GradientBoosting": (0.08, 12),
+    "HistGradient": (0.05, 0.8),
+    "MLP": (0.5, 30),
+    "SV": (0.01, 50),
+    "KNeighbors": (0.003, 2),
+    "DecisionTree": (0.002, 0.5),
+    "Dummy": (0.001, 0),
+}
+_LIBRARY_COST, _UNKNOWN_COST = (0.003, 0.1), (0.02, 2)
+
+Outcome = bytes | Failure
+Receiver = Callable[[str, Outcome], None]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One fit, which serves several recipes if the first is a larger version of the others."""
+
+    recipes: tuple[Recipe, ...]
+    keys: tuple[str, ...]
+    estimate: float
+
+    @property
+    def kind(self) -> str:
+        """Equal for the same model on the other folds of the same data."""
+        return self.keys[0].partition("/")[0]
+
+
+@dataclass
+class Batch:
+    dataset: str
+    fold: Fold
+    preparation: str
+    """Equal for batches that need the same preprocessing of the same fold."""
+    tasks: list[Task]
+    train_scores: bool
+
+
+@dataclass
+class Work:
+    datasets: dict[str, Dataset]
+    batches: list[Batch]
+    import_paths: tuple[str, ...]
+
+    @property
+    def task_count(self) -> int:
+        return sum(len(batch.tasks) for batch in self.batches)
+
+
+def estimate(recipe: Recipe, cells: int) -> float:
+    name = sklearn_name(recipe.estimator)
+    costs = [cost for prefix, cost in _ROUGH_COST.items() if name.startswith(prefix)]
+    fixed, growing = costs[0] if costs else _LIBRARY_COST if name else _UNKNOWN_COST
+    size = size_of(recipe.estimator, recipe.params) or 100
+    return (fixed + growing * cells / 1e6) * size / 100 * recipe.fits
+
+
+def modules(recipes: list[Recipe]) -> list[str]:
+    """What the nursery may import for its workers: only scikit-learn is trusted not to harm it."""
+    paths = [
+        r.estimator if isinstance(r.estimator, str) else type(r.estimator).__module__ + "."
+        for r in recipes
+    ]
+    names = {path.rpartition(".")[0] for path in paths if path.startswith("sklearn.")}
+    return ["runner.execution.fitting", *sorted(names)]
