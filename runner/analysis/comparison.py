@@ -1,0 +1,165 @@
+"""What changed between two runs, and whether the change is beyond noise."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from runner.analysis import inference
+from runner.analysis.leaderboard import Leaderboard
+from runner.analysis.scoring import Scored
+from runner.errors import listed
+from runner.store.record import Change, Comparison, RunInfo
+
+
+def compare(
+    old: RunInfo, old_boards: Sequence[Leaderboard], new: RunInfo, new_boards: Sequence[Leaderboard]
+) -> Comparison:
+    changes: list[Change] = []
+    differences = [
+        f"{name} went from {old.versions.get(name, 'unused')} to {new.versions.get(name, 'unused')}."
+        for name in old.versions | new.versions
+        if old.versions.get(name) != new.versions.get(name)
+    ]
+    pairs = [(counterpart(board, old_boards, len(new_boards)), board) for board in new_boards]
+    for before, after in pairs:
+        if before is None:
+            differences.append(f"The dataset {after.title} is new.")
+        else:
+            changes += _changes(before, after)
+            differences += [f"{after.title}: {text}" for text in _differences(before, after)]
+    matched = {id(before) for before, _ in pairs}
+    differences += [f"The dataset {b.title} is gone." for b in old_boards if id(b) not in matched]
+    return Comparison(_named(old), _named(new), changes, differences)
+
+
+def _named(info: RunInfo) -> str:
+    return f"{info.name} of {info.created[:19].replace('T', ' ')} UTC"
+
+
+def counterpart(
+    board: Leaderboard, others: Sequence[Leaderboard], among: int
+) -> Leaderboard | None:
+    """The other run's board of the same dataset. Two runs of one board each always match."""
+    record = board.board.record
+    named = [each for each in others if each.board.record.dataset == record.dataset]
+    named = named or [each for each in others if each.board.record.data_hash == record.data_hash]
+    exact = [each for each in named if each.board.folds_hash == board.board.folds_hash]
+    exact = exact or [each for each in named if each.board.record.split == record.split]
+    only = (
+        [others[0]]
+        if among == len(others) == 1 and others[0].board.truth.task == board.board.truth.task
+        else []
+    )
+    return next(iter(exact or (named if len(named) == 1 else only)), None)
+
+
+def _changes(before: Leaderboard, after: Leaderboard) -> Iterator[Change]:
+    earlier = {model.label: model for model in before.models}
+    options = {metric.name: metric.options for metric in before.metrics}
+    paired = before.board.folds_hash == after.board.folds_hash
+    for metric in after.metrics:
+        if options.get(metric.name) != metric.options:
+            continue
+        changes = []
+        for model in (each for each in after.models if each.label in earlier):
+            old, new = earlier[model.label].scores[metric.name], model.scores[metric.name]
+            if old.mean is None or new.mean is None:
+                continue
+            p = None
+            if old.spread and new.spread:
+                means, spreads = [old.mean, new.mean], [old.spread, new.spread]
+                p = (
+                    float(inference.paired(means, spreads)[0])
+                    if paired
+                    else inference.unpaired(means, spreads)
+                )
+            gain = metric.sign * inference.difference(new.mean, old.mean)
+            direction: Any = "better" if gain > 0 else "worse" if gain < 0 else "same"
+            ranking = metric is after.metric
+            changes.append(
+                Change(
+                    after.title,
+                    model.label,
+                    metric.name,
+                    old.mean,
+                    new.mean,
+                    direction,
+                    p,
+                    paired,
+                    ranking,
+                )
+            )
+        tested = [each for each in changes if each.p is not None and each.direction != "same"]
+        for change, p in zip(
+            tested, inference.holm(np.array([each.p for each in tested])), strict=True
+        ):
+            change.p = float(p)
+        yield from changes
+
+
+def _differences(before: Leaderboard, after: Leaderboard) -> Iterator[str]:
+    old, new = before.board, after.board
+    if old.record.dataset != new.record.dataset:
+        yield f"it is compared with {old.record.dataset}."
+    if old.record.data_hash != new.record.data_hash:
+        sizes = [f"{len(each.truth.y):,} rows" for each in (old, new)]
+        yield "the data changed" + (
+            "." if sizes[0] == sizes[1] else f", from {sizes[0]} to {sizes[1]}."
+        )
+    roles = [{name: role for name, role, _ in each.record.roles} for each in (old, new)]
+    yield from (f"the column {text}" for text in _changed(roles[0], roles[1], "absent"))
+    if old.truth.positive != new.truth.positive:
+        yield "the positive class changed."
+    if old.folds_hash != new.folds_hash:
+        texts = (old.record.split_text, new.record.split_text)
+        change = "" if texts[0] == texts[1] else f" ({texts[0]}; now {texts[1]})"
+        yield f"the folds or their targets differ{change}, so the tests are not paired."
+    if before.leader and after.leader and before.leader.label != after.leader.label:
+        yield f"the leader was {before.leader.label}, and is now {after.leader.label}."
+    options = [{m.name: m.options for m in each.metrics} for each in (before, after)]
+    for name in options[0].keys() & options[1].keys():
+        if options[0][name] != options[1][name]:
+            yield f"the options of {name} changed, so it is not compared."
+    earlier, later = ({model.label: model for model in each.models} for each in (before, after))
+    if came := [label for label in later if label not in earlier]:
+        yield f"new models: {listed(came, 20)}."
+    if went := [label for label in earlier if label not in later]:
+        yield f"models that are gone: {listed(went, 20)}."
+    for label in (each for each in later if each in earlier):
+        a, b = earlier[label], later[label]
+        changed = list(
+            _changed(_flat(a.model.record.spec), _flat(b.model.record.spec), "its default")
+        )
+        yield from (f"{label}: {text}" for text in changed)
+        if bool(a.failures) != bool(b.failures):
+            yield (
+                f"{label} now fails: {b.failures[0].message}"
+                if b.failures
+                else f"{label} no longer fails."
+            )
+        elif not changed and old.record.data_hash == new.record.data_hash and _code(a) != _code(b):
+            yield f"{label}: its code, or a library under it, changed."
+
+
+def _code(model: Scored) -> str:
+    """The part of a key that is the same for all folds."""
+    return model.model.record.keys[0].partition("/")[0]
+
+
+def _flat(spec: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in spec.items():
+        if key != "description":
+            flat |= (
+                _flat(value, f"{prefix}{key}.")
+                if isinstance(value, dict)
+                else {prefix + key: value}
+            )
+    return flat
+
+
+def _changed(old: dict[str, Any], new: dict[str, Any], absent: str) -> Iterator[str]:
+    for key in old | new:
+        if old.get(key, absent) != new.get(key, absent):
+            yield f"{key} went from {old.get(key, absent)} to {new.get(key, absent)}."

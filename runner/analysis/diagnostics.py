@@ -1,0 +1,142 @@
+"""What lies behind one model's scores: its confusion matrix, curves, calibration and errors."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from runner.analysis.design import samples
+from runner.analysis.scoring import Scored, units_of
+from runner.metrics import classification
+from runner.metrics.classification import ratio
+from runner.metrics.sample import Counts, Sample
+from runner.predictions import Array, Predicted
+from runner.store.record import Board
+
+GRID = np.linspace(0, 1, 101)
+
+
+@dataclass
+class Curves:
+    """Averaged over the folds that have the class, so that their areas agree with the table."""
+
+    tpr: Array
+    """At each false positive rate of GRID."""
+    precision: Array
+    """At each recall of GRID."""
+    own: Array
+    """The false positive rate, recall and precision at the model's own threshold."""
+    auc: float
+
+
+class Diagnostics:
+    def __init__(self, board: Board, scored: Scored) -> None:
+        self.truth, self.scored = board.truth, scored
+        self._repeats = board.folds[-1].repeat + 1
+        self._units = units_of(board, scored.model, scored.model.fits())
+        self._rows = np.concatenate([rows for rows, _, _ in self._units])
+        self.y = board.truth.y[self._rows]
+        self.predicted = Predicted.joined([predicted for _, predicted, _ in self._units])
+
+    @cached_property
+    def _weights(self) -> Array:
+        """Each row counts once a repeat."""
+        weights = self.truth.weights
+        return (np.ones(len(self.y)) if weights is None else weights[self._rows]) / self._repeats
+
+    @cached_property
+    def confusion(self) -> Array:
+        """Actual classes in rows and predicted ones in columns."""
+        size = len(self.truth.classes)
+        cells = self.y.astype(int) * size + self.predicted.values
+        return np.bincount(cells, self._weights, size * size).reshape(size, size)
+
+    def per_class(self) -> Array:
+        """Precision, recall, F1 and support: a row a class, then the macro and weighted averages."""
+        matrix = self.confusion
+        counts = Counts(matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0))
+        measures = (classification.precision, classification.recall, classification.fbeta)
+        table = np.column_stack([measure(counts) for measure in measures])
+        averages = [
+            np.average(table, axis=0, weights=w) for w in (counts.actual > 0, counts.actual)
+        ]
+        return np.column_stack(
+            [np.vstack([table, *averages]), [*counts.actual, *[matrix.sum()] * 2]]
+        )
+
+    @cached_property
+    def _samples(self) -> list[Sample]:
+        return list(samples(self.truth, self._units))
+
+    def curves(self, positive: int) -> Curves | None:
+        if self.predicted.scores is None:
+            return None
+        tprs, precisions, own, areas = [], [], [], []
+        for sample in self._samples:
+            tp, fp = ranking = sample.ranking(positive)
+            right, actual, predicted = (each[:, positive] for each in sample.counts)
+            with np.errstate(all="ignore"):
+                area = classification.roc_area(ranking)
+                points = np.column_stack(
+                    [(predicted - right) / fp[:, -1], right / actual, ratio(right, predicted)]
+                )
+            for at in np.flatnonzero((tp[:, -1] > 0) & (fp[:, -1] > 0)):
+                recall = tp[at] / tp[at, -1]
+                tprs.append(np.interp(GRID, fp[at] / fp[at, -1], recall))
+                reached = np.searchsorted(recall, np.maximum(GRID - 1e-12, 1e-12))
+                precisions.append(tp[at, reached] / (tp[at, reached] + fp[at, reached]))
+                own.append(points[at])
+                areas.append(area[at])
+        if not tprs:
+            return None
+        return Curves(
+            np.mean(tprs, axis=0),
+            np.mean(precisions, axis=0),
+            np.mean(own, axis=0),
+            float(np.mean(areas)),
+        )
+
+    def calibration(self) -> tuple[Array, Array] | None:
+        """Mean stated probability and observed share in ten bins of equal size, pooled over folds.
+
+        With more than two classes, the probability is that of the likeliest class.
+        """
+        probabilities, positive = self.predicted.probabilities, self.truth.positive
+        if probabilities is None:
+            return None
+        if positive is None:
+            stated, happened = probabilities.max(axis=1), probabilities.argmax(axis=1) == self.y
+        else:
+            stated, happened = probabilities[:, positive], self.y == positive
+        edges = np.quantile(stated[:: 1 + len(stated) // 50_000], np.linspace(0, 1, 11)[1:-1])
+        bins = np.searchsorted(edges, stated)
+        total = np.bincount(bins, self._weights)
+        x, y = (
+            np.bincount(bins, self._weights * each)[total > 0] / total[total > 0]
+            for each in (stated, happened)
+        )
+        return x, y
+
+    def by_threshold(self) -> tuple[Array, Array, Array] | None:
+        """Thresholds, and the true and false positives at or above each, pooled over folds."""
+        positive = self.truth.positive
+        if self.predicted.scores is None or positive is None:
+            return None
+        scores, own = self.predicted.scores[:, positive], self.threshold
+        cuts = GRID if self.predicted.probabilities is not None else np.quantile(scores, GRID)
+        cuts = np.unique(np.r_[cuts.round(6), own])
+        cuts = cuts[(cuts == own) | (np.abs(cuts - own) > 1e-9)]
+        passed, is_positive = np.searchsorted(cuts, scores, side="right"), self.y == positive
+        tp, fp = (
+            np.bincount(passed, self._weights * each, len(cuts) + 1)[:0:-1].cumsum()[::-1]
+            for each in (is_positive, ~is_positive)
+        )
+        return cuts, tp, fp
+
+    @property
+    def threshold(self) -> float:
+        if self.scored.threshold is not None:
+            return self.scored.threshold
+        default = 0.0 if self.predicted.probabilities is None else 0.5
+        # With no threshold set, a tie goes to the first class.
+        return default + (1e-12 if self.truth.positive else 0)

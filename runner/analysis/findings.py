@@ -1,0 +1,156 @@
+"""Reasons to distrust a leaderboard. The codes are stable; docs/report.md lists them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from runner.analysis.design import Design
+from runner.analysis.leaderboard import Leaderboard
+from runner.analysis.scoring import Scored
+from runner.analysis.wording import joined, number
+from runner.errors import counted
+from runner.store.record import BoardRecord, Finding
+
+_MANY_SETTINGS = 5
+Found = tuple[str, str, str]
+
+
+def before_fitting(record: BoardRecord, design: Design, title: str) -> list[Finding]:
+    return [Finding(code, title, text, advice) for code, text, advice in _of_data(record, design)]
+
+
+def of_board(board: Leaderboard) -> list[Finding]:
+    found = (*_of_ranking(board), *_of_models(board))
+    after = [Finding(code, board.title, text, advice) for code, text, advice in found]
+    return [*before_fitting(board.board.record, board.design, board.title), *after]
+
+
+def _of_data(record: BoardRecord, design: Design) -> Iterator[Found]:
+    truth = design.truth
+    if record.giveaways:
+        measure = "balanced accuracy" if truth.classes else "R²"
+        columns = [f"{name} ({measure} {score:.3f})" for name, score in record.giveaways]
+        yield (
+            "giveaway-column",
+            f"A single column predicts the target almost perfectly: {joined(columns)}.",
+            f"If it is known only after the outcome, add 'drop=[{record.giveaways[0][0]}]'.",
+        )
+    if record.duplicate_share:
+        yield (
+            "duplicate-rows",
+            f"{record.duplicate_share:.0%} of the test rows also stand, cell for cell, in training.",
+            "If they are copies, models that memorise score too well. Keep them on one side with "
+            "group_duplicates=true, or with group=COLUMN if a column tells them apart.",
+        )
+    if record.crossing_groups:
+        yield (
+            "groups-cross",
+            f"The split is by time, and {record.crossing_groups:.0%} of the test rows belong to a "
+            "group that is also in training.",
+            "The scores are for the future of known groups. For new groups, remove `time`.",
+        )
+    if design.lacks_a_class:
+        sizes = np.bincount(truth.y, minlength=len(truth.classes))
+        yield (
+            "rare-class",
+            f"A test fold lacks a class; the rarest, {truth.classes[sizes.argmin()]!r}, has "
+            f"{counted(int(sizes.min()), 'row')}.",
+            "Metrics that need every class rest on fewer folds, or on counts pooled over them. "
+            "Lower split.folds, merge rare classes, or gather more rows.",
+        )
+
+
+def _of_ranking(board: Leaderboard) -> Iterator[Found]:
+    truth, metric, leader = board.board.truth, board.metric, board.leader
+    if metric.name == "accuracy" or metric.name.endswith("_micro"):
+        shares = np.bincount(truth.y, truth.weights) / np.bincount(truth.y, truth.weights).sum()
+        if shares.min() <= 0.5 / len(shares):
+            yield (
+                "imbalanced-accuracy",
+                f"Accuracy ranks the models, but always answering {truth.classes[shares.argmax()]!r} "
+                f"scores {shares.max():.3f}, and {truth.classes[shares.argmin()]!r} is only "
+                f"{shares.min():.1%} of the rows.",
+                "Put balanced_accuracy, average_precision or mcc first in `metrics`.",
+            )
+    if leader is None:
+        return
+    perfect = [model.label for model in board.ranked if _is_perfect(board, model)]
+    if perfect:
+        yield (
+            "perfect-score",
+            f"A perfect score, which is rare on real data: {joined(perfect)}.",
+            "Look for a column derived from the target, and for rows that repeat across folds.",
+        )
+    if board.beats_baseline is False and len(board.ranked) > 1:
+        yield (
+            "no-gain",
+            f"No model clearly beats the baseline on {metric.name}.",
+            "The features may say little about the target, or there are too few rows to show it. "
+            "Do not choose a model from this table.",
+        )
+    tried = sum(model.model.record.name == leader.model.record.name for model in board.models)
+    if tried >= _MANY_SETTINGS:
+        yield (
+            "many-settings",
+            f"The leader is the best of {tried} settings of {leader.model.record.name}, picked on "
+            "the test folds, so its score is too kind.",
+            "For an honest estimate, move the values into `tune`, which chooses inside each training fold.",
+        )
+
+
+def _is_perfect(board: Leaderboard, model: Scored) -> bool:
+    metric, truth = board.metric, board.board.truth
+    # Recall, precision and their like are perfect for any model that is bold or shy enough.
+    if metric.name.startswith(("recall", "precision", "specificity", "fpr")):
+        return False
+    tolerance = 1e-9 * (1 if truth.classes or metric.higher else float(np.std(truth.y)))
+    return abs(board.mean(model) - metric.bounds[metric.higher]) <= tolerance
+
+
+def _of_models(board: Leaderboard) -> Iterator[Found]:
+    overfit, reversed_, stopped, unweighted = [], [], [], []
+    for model in board.models:
+        # A forest always fits its training rows; that matters only if it costs on new ones.
+        train, test = model.skills or (0, 0)
+        if train - test > 0.3 and (
+            test < 0.25 * train or (test < 0.6 * train and board.is_behind(model))
+        ):
+            overfit.append(model.label)
+        auc = model.scores.get("roc_auc")
+        if auc and auc.mean is not None and auc.mean < 0.4 and (auc.high or auc.mean + 0.2) < 0.5:
+            reversed_.append(f"{model.label} ({number(auc.mean)})")
+        if folds := max(
+            (n for text, n in model.warnings.items() if text.startswith("Convergence")), default=0
+        ):
+            stopped.append(f"{model.label} ({folds} of {counted(len(board.board.folds), 'fold')})")
+        if any(info.unweighted for info in model.infos):
+            unweighted.append(model.label)
+    for code, models, text, advice in (
+        (
+            "overfit",
+            overfit,
+            "Training scores are far above test scores for",
+            "Regularise it, limit its depth, or give it more rows.",
+        ),
+        (
+            "reversed-auc",
+            reversed_,
+            "AUC is well below 0.5, so the ranking is reversed, for",
+            "Check the order of its probability columns, and whether the relation turns round "
+            "between training and test rows.",
+        ),
+        (
+            "not-converged",
+            stopped,
+            "The fit did not converge for",
+            "Raise max_iter, or scale the columns with `preprocess: standard`.",
+        ),
+        (
+            "weights-ignored",
+            unweighted,
+            "The scores are weighted, but the fit cannot take weights for",
+            "Its place may be lower than it deserves; prefer a model whose fit has sample_weight.",
+        ),
+    ):
+        if models:
+            yield code, f"{text} {joined(models, 5)}.", advice

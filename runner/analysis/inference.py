@@ -1,0 +1,107 @@
+"""Intervals and tests for scores within one dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from runner.predictions import Array
+
+ALPHA = 0.05
+_TIE = 1e-12
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How uncertain a mean is: its variance is `factor` times that of `draws`.
+
+    The draws are fold scores or bootstrap resamples, in the same order for every model on the
+    same folds, so the draws of a difference are the difference of the draws. NaN is skipped.
+    """
+
+    draws: Array
+    factor: float
+    freedom: float
+
+    @property
+    def variance(self) -> float:
+        return self.factor * float(_variance(self.draws[None])[0])
+
+
+def corrected(scores: Array, test_to_train: float) -> Spread:
+    """Nadeau and Bengio's (2003) correction for the overlap of the folds' training rows."""
+    count = int(np.isfinite(scores).sum())
+    return Spread(scores, 1 / count + test_to_train, count - 1)
+
+
+def _variance(draws: Array) -> Array:
+    known = np.isfinite(draws)
+    count = np.maximum(known.sum(axis=1), 2)
+    mean = np.where(known, draws, 0).sum(axis=1) / count
+    return (np.where(known, draws - mean[:, None], 0) ** 2).sum(axis=1) / (count - 1)
+
+
+def margin(spread: Spread) -> float:
+    """Half the width of the 95% interval."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(spread.freedom, 1 - ALPHA / 2) * np.sqrt(spread.variance))
+
+
+def _two_sided(difference: Array, variance: Array, freedom: float) -> Array:
+    from scipy.special import stdtr
+
+    with np.errstate(all="ignore"):
+        t = np.where(difference == 0, 0, np.abs(difference) / np.sqrt(variance))
+    return np.asarray(2 * stdtr(freedom, -t))
+
+
+def difference(a: Array | float, b: Array | float) -> Array:
+    """a − b, but 0 where only rounding parts them."""
+    return np.where(np.abs(np.subtract(a, b)) <= _TIE * np.abs(a), 0, np.subtract(a, b))
+
+
+def paired(means: Sequence[float], spreads: Sequence[Spread]) -> Array:
+    """Two-sided p-values of all pairs, in the order of `numpy.triu_indices(n, 1)`."""
+    draws, centre = np.array([each.draws for each in spreads]), np.array(means)
+    rows = [
+        _two_sided(
+            difference(centre[at], centre[at + 1 :]),
+            spread.factor * _variance(draws[at] - draws[at + 1 :]),
+            spread.freedom,
+        )
+        for at, spread in enumerate(spreads)
+    ]
+    return np.concatenate(rows)
+
+
+def unpaired(means: Sequence[float], spreads: Sequence[Spread]) -> float:
+    """Welch's test of two means on different folds, with the smaller degrees of freedom."""
+    variance = np.array(sum(each.variance for each in spreads))
+    return float(_two_sided(difference(*means), variance, min(each.freedom for each in spreads)))
+
+
+def holm(p: Array) -> Array:
+    """Holm's (1979) step-down adjustment, which bounds the chance of any false claim."""
+    order = np.argsort(p)
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
+    return adjusted
+
+
+def as_matrix(pairs: Array, size: int) -> Array:
+    matrix = np.ones((size, size))
+    upper = np.triu_indices(size, 1)
+    matrix[upper] = matrix[upper[::-1]] = pairs
+    return matrix
+
+
+def ranks(merits: Array) -> tuple[Array, Array]:
+    """For higher-is-better values: the first place of each one's tie, and its average place."""
+    order = np.argsort(-merits, kind="stable")
+    starts = np.r_[True, difference(merits[order][:-1], merits[order][1:]) != 0]
+    tie = np.cumsum(starts) - 1
+    first, average = np.empty(len(merits), dtype=int), np.empty(len(merits))
+    first[order] = np.flatnonzero(starts)[tie] + 1
+    average[order] = first[order] + (np.bincount(tie)[tie] - 1) / 2
+    return first, average

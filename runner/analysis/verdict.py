@@ -1,0 +1,75 @@
+"""The answer in a sentence or two: who wins, by how much, and whether to believe it."""
+
+from collections.abc import Sequence
+
+from runner.analysis.across import Overall
+from runner.analysis.leaderboard import Leaderboard
+from runner.analysis.wording import decimals, joined, number, p_value
+
+
+def of_board(board: Leaderboard) -> str:
+    leader, name = board.leader, board.metric.name
+    if leader is None:
+        return f"No model could be ranked on {board.title}: {board.models[0].scores[name].reason}."
+    score, others = leader.scores[name], board.ranked[1:]
+    places = decimals(board.mean(model) for model in board.ranked)
+    value = f"{name} {number(board.mean(leader), places)}"
+    if score.low is not None and score.high is not None:
+        value += f" (95% interval {number(score.low, places)} to {number(score.high, places)})"
+    if not others:
+        return f"On {board.title}, {leader.label} scores {value}. No other model is ranked to compare it with."
+    lead = number(abs(board.mean(leader) - board.mean(others[0])), places)
+    text = f"On {board.title}, {leader.label} leads with {value}, "
+    if others[0].scores[name].rank == 1:
+        text += f"level with {others[0].label}"
+    else:
+        text += f"{lead if lead.strip('0.') else 'just'} ahead of {others[0].label}"
+    unclear = [model.label for model in others if board.is_behind(model) is False]
+    if any(board.is_behind(model) is None for model in others):
+        text += "; there are too few folds or rows to test that"
+    elif unclear:
+        text += f", but cannot be told apart from {joined(unclear, word='or')}"
+    else:
+        text += ", and is clearly better than every other model"
+    return f"{text}. {_against_baseline(board, places)}"
+
+
+def _against_baseline(board: Leaderboard, places: int) -> str:
+    baseline = board.baseline
+    if baseline is None:
+        return "No baseline was ranked, so whether it beats guessing is not tested."
+    if baseline is board.leader:
+        return "No model beats the baseline."
+    value, p = number(board.mean(baseline), places), baseline.scores[board.metric.name].p
+    if p is None:
+        return f"The baseline scores {value}."
+    verb = "beats" if board.beats_baseline else "does not clearly beat"
+    return f"It {verb} the baseline ({value}, {p_value(p)})."
+
+
+def of_overall(overall: Overall) -> str:
+    count, (first, second, *_) = len(overall.boards), overall.models
+    ranks = [number(rank, 2) for rank in overall.mean_ranks[:2]]
+    text = f"Across {count} datasets ({overall.title}), {first} has the best mean rank, {ranks[0]}"
+    text += f", level with {second}" if ranks[0] == ranks[1] else f" against {second}'s {ranks[1]}"
+    unclear = [label for at, label in enumerate(overall.models) if at and not overall.differ(0, at)]
+    if overall.p is None:
+        text += "; that is too few datasets to tell any two models apart"
+    elif unclear:
+        text += f", but cannot be told apart from {joined(unclear, word='or')}"
+    else:
+        text += ", and is clearly better than every other model"
+    judged = [board.beats_baseline for board in overall.boards if board.baseline]
+    if not judged:
+        return f"{text}. No baseline was ranked."
+    return f"{text}. The dataset's leader clearly beats the baseline on {sum(map(bool, judged))} of {len(judged)}."
+
+
+def of_run(boards: Sequence[Leaderboard], overalls: Sequence[Overall]) -> list[str]:
+    """A paragraph for each overall ranking, and for the boards that none of them covers."""
+    covered = {id(board) for overall in overalls for board in overall.boards}
+    rest = [board for board in boards if id(board) not in covered]
+    verdicts = [*map(of_overall, overalls), *map(of_board, rest)]
+    if len(verdicts) <= 3:
+        return verdicts
+    return [*verdicts[:2], f"{len(verdicts) - 2} more verdicts stand with their tables."]

@@ -1,0 +1,31 @@
+"""Numbers and names as they stand in sentences."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+
+def decimals(values: Iterable[float | None]) -> int:
+    """One precision for a column: three decimals near 1, and about four digits elsewhere."""
+    sizes = sorted(abs(value) for value in values if value)
+    if not sizes:
+        return 3
+    power = math.floor(math.log10(sizes[len(sizes) // 2]))
+    return max(0, 3 - power) if power >= 0 else min(12, 2 - power)
+
+
+def number(value: float, places: int | None = None) -> str:
+    places = decimals([value]) if places is None else places
+    text = f"{value:.3g}" if abs(value) >= 1e12 else f"{value:,.{places}f}"
+    return text.lstrip("-") if not text.strip("-0.") else text.replace("-", "−", 1)
+
+
+def p_value(p: float) -> str:
+    if p < 0.001:
+        return "p < 0.001"
+    return f"p = {math.floor(p * 1000) / 1000:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
+def joined(names: Sequence[str], most: int = 3, word: str = "and") -> str:
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} others"]
+    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
