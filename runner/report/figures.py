@@ -1,0 +1,256 @@
+"""Which figures a report has, and the values in each. Long curves and crowds are thinned here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from runner.analysis.across import Overall
+from runner.analysis.diagnostics import GRID, Curves, Diagnostics
+from runner.analysis.leaderboard import Leaderboard
+from runner.analysis.scoring import Scored
+from runner.analysis.wording import number
+from runner.metrics.metric import Metric
+from runner.report.chart import Chart, Series
+from runner.report.view import Figure
+
+_MOST_INTERVALS, _MOST_POINTS, _MOST_CLASSES, _MOST_SWEEPS = 15, 9, 8, 3
+_FOLD_TICKS, _CLOUD = 30, 400
+
+
+class Styles:
+    """A model keeps one colour, marker and dash through all figures."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, int] = {}
+
+    def of(self, label: str, baseline: bool = False) -> int:
+        return -1 if baseline else self._known.setdefault(label, len(self._known))
+
+    def series(
+        self, model: Scored, x: Iterable[float], y: Iterable[float] = (), **more: Any
+    ) -> Series:
+        return Series(
+            model.label,
+            self.of(model.label, model.model.record.baseline),
+            _floats(x),
+            _floats(y),
+            **more,
+        )
+
+
+def _floats(values: Iterable[float]) -> list[float]:
+    return [float(f"{value:.7g}") for value in values]
+
+
+def _axis(metric: Metric) -> str:
+    return f"{metric.name} ({'higher' if metric.higher else 'lower'} is better)"
+
+
+def _interval(board: Leaderboard, models: Sequence[Scored]) -> dict[str, list[float]]:
+    scores = [model.scores[board.metric.name] for model in models]
+    ends = [
+        (each.low, each.high) for each in scores if each.low is not None and each.high is not None
+    ]
+    return (
+        {"low": _floats(e[0] for e in ends), "high": _floats(e[1] for e in ends)}
+        if len(ends) == len(scores)
+        else {}
+    )
+
+
+def of_board(
+    board: Leaderboard, leaders: Sequence[Diagnostics], styles: Styles, thin: int
+) -> Iterator[Figure]:
+    """`thin` keeps every so-many-th point of a curve or a cloud."""
+    if not board.ranked:
+        return
+    yield _scores(board, styles)
+    if len(board.ranked) > 1:
+        yield _times(board, styles)
+    yield from list(_sweeps(board, styles))[:_MOST_SWEEPS]
+    if leaders and board.board.truth.classes:
+        yield from _curves(leaders, styles, thin)
+        yield from _calibration(leaders, styles)
+    elif leaders:
+        yield from _errors(leaders[0], styles, thin)
+
+
+def _first(board: Leaderboard, most: int) -> tuple[list[Scored], str]:
+    models = board.ranked[:most]
+    if board.baseline and not any(model is board.baseline for model in models):
+        models[-1] = board.baseline
+    return models, f" {len(models)} of {len(board.ranked)} models are drawn." * (
+        len(models) < len(board.ranked)
+    )
+
+
+def _scores(board: Leaderboard, styles: Styles) -> Figure:
+    models, thinned = _first(board, _MOST_INTERVALS)
+    series = []
+    for model in models:
+        score = model.scores[board.metric.name]
+        folds = score.values[score.known]
+        if len(folds) > _FOLD_TICKS:
+            folds = np.quantile(folds, np.linspace(0, 1, _FOLD_TICKS), method="nearest")
+        filled = not board.is_behind(model)
+        series.append(
+            styles.series(
+                model, [board.mean(model)], folds, filled=filled, **_interval(board, [model])
+            )
+        )
+    caption = (
+        "Means with 95% intervals; ticks are folds. A hollow marker is clearly behind the leader."
+    )
+    return Figure("scores", caption + thinned, Chart("intervals", _axis(board.metric), "", series))
+
+
+def _times(board: Leaderboard, styles: Styles) -> Figure:
+    models, thinned = _first(board, _MOST_POINTS)
+    series = [
+        styles.series(
+            model,
+            [max(model.seconds("fit") or 0, 1e-5)],
+            [board.mean(model)],
+            **_interval(board, [model]),
+        )
+        for model in models
+    ]
+    chart = Chart("points", "seconds to fit one fold", _axis(board.metric), series, log_x=True)
+    return Figure("time", "Score against fit time." + thinned, chart)
+
+
+def _sweeps(board: Leaderboard, styles: Styles) -> Iterator[Figure]:
+    families: dict[tuple[str, str], list[Scored]] = defaultdict(list)
+    for model in board.ranked:
+        for parameter in model.model.record.setting:
+            families[model.model.record.name, parameter].append(model)
+    in_order = [model.record.setting for model in board.board.models]
+    for (name, parameter), models in families.items():
+        values = list(dict.fromkeys(each[parameter] for each in in_order if parameter in each))
+        numeric = all(isinstance(value, int | float) for value in values)
+        if len({model.model.record.setting[parameter] for model in models}) < 2 or (
+            not numeric and len(values) > 8
+        ):
+            continue
+        lines: dict[str, list[tuple[float, Scored]]] = defaultdict(list)
+        for model in models:
+            setting = model.model.record.setting
+            rest = ", ".join(f"{k}={v}" for k, v in setting.items() if k != parameter)
+            lines[rest or name].append(
+                (setting[parameter] if numeric else values.index(setting[parameter]), model)
+            )
+        series = []
+        for label, points in list(lines.items())[:5]:
+            points = sorted(points, key=lambda point: point[0])[:: 1 + len(points) // 101]
+            x, y = _floats(p[0] for p in points), _floats(board.mean(p[1]) for p in points)
+            ends: dict[str, Any] = (
+                _interval(board, [p[1] for p in points]) if len(lines) == 1 else {}
+            )
+            series.append(Series(label, styles.of(label), x, y, **ends))
+        ordered = sorted(values) if numeric else []
+        log_x = numeric and ordered[0] > 0 and ordered[-1] > 5 * ordered[len(ordered) // 2]
+        names = [] if numeric else [str(value) for value in values]
+        chart = Chart("lines", parameter, _axis(board.metric), series, x_names=names, log_x=log_x)
+        yield Figure("sweep", f"{name} against {parameter}.", chart)
+
+
+def _pair(
+    named: Sequence[tuple[str, int, Curves]], subject: str, share: float | None, thin: int
+) -> Iterator[Figure]:
+    if not named:
+        return
+    x = _floats(GRID[::thin])
+    roc, recall = [], []
+    for label, style, each in named:
+        own = _floats(each.own)
+        text = f"{label} ({number(each.auc, 3)})"
+        roc.append(
+            Series(text, style, [0, *x], [0, *_floats(each.tpr[::thin])], mark=(own[0], own[1]))
+        )
+        recall.append(
+            Series(label, style, x, _floats(each.precision[::thin]), mark=(own[1], own[2]))
+        )
+    marks = "averaged over folds. A marker is the model's own threshold"
+    chart = Chart(
+        "curves", "false positive rate", "true positive rate", roc, "diagonal", unit_square=True
+    )
+    yield Figure("roc", f"ROC {subject}, {marks}; AUC is in brackets.", chart)
+    chart = Chart("curves", "recall", "precision", recall, share, unit_square=True)
+    yield Figure("precision-recall", f"Precision and recall {subject}, {marks}.", chart)
+
+
+def _curves(leaders: Sequence[Diagnostics], styles: Styles, thin: int) -> Iterator[Figure]:
+    truth = leaders[0].truth
+    if truth.positive is not None:
+        named = [
+            (d.scored.label, styles.of(d.scored.label), c)
+            for d in leaders
+            if (c := d.curves(truth.positive))
+        ]
+        share = float(np.average(truth.y == truth.positive, weights=truth.weights))
+        yield from _pair(named, f"for the class {truth.classes[truth.positive]}", share, thin)
+        return
+    for each in [each for each in leaders if each.predicted.scores is not None][
+        : 2 if thin == 1 else 1
+    ]:
+        named = [(name, at, c) for at, name in enumerate(truth.classes) if (c := each.curves(at))]
+        hardest = sorted(named, key=lambda one: one[2].auc)[:_MOST_CLASSES]
+        which = (
+            "each class"
+            if len(hardest) == len(truth.classes)
+            else f"each of its {len(hardest)} hardest classes"
+        )
+        named = [
+            (name, at, c) for at, (name, _, c) in enumerate(sorted(hardest, key=lambda one: one[1]))
+        ]
+        yield from _pair(named, f"of {each.scored.label}, {which} against the rest", None, thin)
+
+
+def _calibration(leaders: Sequence[Diagnostics], styles: Styles) -> Iterator[Figure]:
+    series = [styles.series(each.scored, *bins) for each in leaders if (bins := each.calibration())]
+    if series:
+        of = "predicted probability" + (
+            " of the likeliest class" if leaders[0].truth.positive is None else ""
+        )
+        chart = Chart("lines", of, "observed share", series, "diagonal", unit_square=True)
+        yield Figure(
+            "calibration",
+            "Calibration in ten bins, pooled over folds. On the dotted line, probabilities can be taken at their word.",
+            chart,
+        )
+
+
+def _errors(leader: Diagnostics, styles: Styles, thin: int) -> Iterator[Figure]:
+    rows = np.random.RandomState(0).permutation(len(leader.y))[: _CLOUD // thin]
+    actual, predicted = leader.y[rows], leader.predicted.values[rows]
+    label = leader.scored.label
+    of = f"of {label}, on held-out rows" + (
+        f" ({len(rows)} drawn at random)." if len(rows) < len(leader.y) else "."
+    )
+    cloud = Series("", styles.of(label), _floats(actual), _floats(predicted))
+    yield Figure(
+        "predicted",
+        f"Predicted against actual values {of}",
+        Chart("cloud", "actual", "predicted", [cloud], "diagonal"),
+    )
+    cloud = Series("", styles.of(label), _floats(predicted), _floats(actual - predicted))
+    yield Figure(
+        "residuals",
+        f"Residuals {of}",
+        Chart("cloud", "predicted", "actual − predicted", [cloud], 0.0),
+    )
+
+
+def ranks(overall: Overall, styles: Styles) -> Figure | None:
+    if overall.p is None:
+        return None
+    baselines = {board.baseline.label for board in overall.boards if board.baseline}
+    pairs = list(zip(overall.models, _floats(overall.mean_ranks), strict=True))[:_MOST_INTERVALS]
+    series = [Series(label, styles.of(label, label in baselines), [rank]) for label, rank in pairs]
+    bars = [(a, min(b, len(series) - 1)) for a, b in overall.cliques() if a < len(series) - 1]
+    caption = "Critical-difference diagram. A bar joins models that the pairwise Wilcoxon tests cannot tell apart."
+    return Figure(
+        "ranks", caption, Chart("ranks", "mean rank (lower is better)", "", series, bars=bars)
+    )

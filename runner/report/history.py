@@ -1,0 +1,97 @@
+"""The view of an experiment's scores and ranks over time."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from runner.analysis.wording import decimals, number
+from runner.report.chart import Chart, Series
+from runner.report.view import Cell, Figure, Heading, Table
+from runner.store.record import RunInfo, Standing
+
+_MOST_LINES, _MOST_COLUMNS = 8, 20
+Entry = tuple[str, RunInfo, Standing]
+
+
+@dataclass
+class Timeline:
+    title: str
+    table: Table
+    figures: list[Figure]
+
+
+def timelines(runs: Sequence[tuple[str, RunInfo]]) -> list[Timeline]:
+    """`runs` are oldest first, each with the link to its report."""
+    groups: dict[str, list[Entry]] = defaultdict(list)
+    for link, info in runs:
+        for standing in info.standings:
+            groups[f"{info.name}: {standing.dataset}, {standing.split}"].append(
+                (link, info, standing)
+            )
+    return [_timeline(title, entries) for title, entries in groups.items()]
+
+
+def _changes(before: Entry, after: Entry) -> list[str]:
+    (_, old_run, old), (_, new_run, new) = before, after
+    changes = ["data changed"] if old.data_hash != new.data_hash else []
+    changes += ["folds changed"] if not changes and old.folds_hash != new.folds_hash else []
+    changes += [f"ranked by {new.metric}"] if old.metric != new.metric else []
+    versions = new_run.versions.items()
+    return changes + [
+        f"{name} {now}" for name, now in versions if old_run.versions.get(name, now) != now
+    ]
+
+
+def _timeline(title: str, entries: list[Entry]) -> Timeline:
+    latest = entries[-1][2]
+    metric = latest.metric
+    models = list(dict.fromkeys(label for _, _, each in reversed(entries) for label in each.scores))
+    changes = [[], *(_changes(*pair) for pair in pairwise(entries))]
+    places = decimals(
+        scores.get(metric) for _, _, each in entries for scores in each.scores.values()
+    )
+    rows = []
+    for at, ((link, info, standing), changed) in enumerate(zip(entries, changes, strict=True), 1):
+        state = {0: "", 3: "a fit failed", 4: "a gate failed"}[info.status]
+        when = Cell(info.created[:19].replace("T", " "), link=link)
+        row = [Cell(str(at), sort=at), when, Cell(", ".join(filter(None, [*changed, state])))]
+        for label in models[:_MOST_COLUMNS]:
+            value, rank = standing.scores.get(label, {}).get(metric), standing.ranks.get(label)
+            row.append(
+                Cell("–")
+                if value is None
+                else Cell(number(value, places), f"rank {rank}" if rank else "", value, rank == 1)
+            )
+        rows.append(row)
+    headings = [
+        Heading("run"),
+        Heading("report (UTC)", False),
+        Heading("changes", False),
+        *map(Heading, models[:_MOST_COLUMNS]),
+    ]
+    axis = f"{metric} ({'higher' if latest.higher else 'lower'} is better)"
+    breaks = [at + 0.5 for at, changed in enumerate(changes) if changed]
+    figures = []
+    for name, y_label, values in (
+        (
+            "scores",
+            axis,
+            [
+                {m: s[metric] for m, s in each.scores.items() if metric in s}
+                for _, _, each in entries
+            ],
+        ),
+        ("ranks", "rank", [dict(each.ranks) for _, _, each in entries]),
+    ):
+        x = [float(at) for at in range(1, len(entries) + 1)]
+        series = [
+            Series(m, style, x, [each.get(m, float("nan")) for each in values])
+            for style, m in enumerate(models[:_MOST_LINES])
+        ]
+        chart = Chart(
+            "lines", "run", y_label, series, breaks=breaks, whole_x=True, ranks_y=name == "ranks"
+        )
+        caption = f"{name.capitalize()} by run. A dashed upright marks a change of data, folds or versions."
+        figures.append(Figure(name, caption, chart))
+    return Timeline(title, Table(axis, headings, rows[::-1], name_column=1), figures)

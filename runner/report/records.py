@@ -1,0 +1,134 @@
+"""Scores and predictions as long tables, for the CSV files and for pandas."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from runner.analysis.leaderboard import Leaderboard
+from runner.analysis.scoring import units_of
+from runner.predictions import Fit, Predicted
+from runner.report.escaping import spreadsheet
+from runner.store.record import Board, Model
+
+SCORES = ("dataset", "split", "model", "repeat", "fold", "metric", "value", "status", "reason")
+LEADERBOARD = (
+    "dataset",
+    "split",
+    "model",
+    "metric",
+    "mean",
+    "std",
+    "folds",
+    "rank",
+    "low",
+    "high",
+    "p_vs_best",
+)
+Row = tuple[Any, ...]
+
+
+def scores(boards: Sequence[Leaderboard]) -> Iterator[Row]:
+    """In the order of the config, whoever wins."""
+    for each in boards:
+        board, scored = each.board, {model.label: model for model in each.models}
+        folds: list[tuple[int, int | None]] = [(fold.repeat, fold.number) for fold in board.folds]
+        repeats: list[tuple[int, int | None]] = [
+            (repeat, None) for repeat in range(each.design.repeats)
+        ]
+        for label in (model.record.label for model in board.models):
+            start = (board.record.dataset, board.record.split, label)
+            for metric, score in scored[label].scores.items():
+                note = "pooled over folds" if score.pooled else ""
+                columns = (
+                    repeats if score.pooled else folds,
+                    score.values.tolist(),
+                    score.reasons,
+                    score.failed.tolist(),
+                )
+                for unit, value, reason, failed in zip(*columns, strict=True):
+                    ending = (
+                        (None, "failed" if failed else "undefined", reason)
+                        if reason
+                        else (value, "ok", note)
+                    )
+                    yield (*start, *unit, metric, *ending)
+
+
+def leaderboard(boards: Sequence[Leaderboard]) -> Iterator[Row]:
+    for each in boards:
+        record = each.board.record
+        for model in each.models:
+            for metric, s in model.scores.items():
+                folds = int(s.known.sum()) * (len(each.board.folds) // len(s.values))
+                yield (
+                    record.dataset,
+                    record.split,
+                    model.label,
+                    metric,
+                    s.mean,
+                    s.std,
+                    folds,
+                    s.rank,
+                    s.low,
+                    s.high,
+                    s.p,
+                )
+
+
+def as_csv(header: Sequence[str], rows: Iterable[Row]) -> bytes:
+    out, safe = io.StringIO(), cache(spreadsheet)
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows([safe(cell) if type(cell) is str else cell for cell in row] for row in rows)
+    return out.getvalue().encode(errors="backslashreplace")
+
+
+def prediction_columns(board: Board) -> list[str]:
+    plain = ["dataset", "split", "model", "repeat", "fold", "row", "line", "actual", "predicted"]
+    first = (
+        next((fit for fit in model.fits() if isinstance(fit, Fit)), None) for model in board.models
+    )
+    kinds = {_kind(fit.test) for fit in first if fit and fit.test.scores is not None}
+    return [
+        *plain,
+        *(f"{kind}_{name}" for kind in sorted(kinds, reverse=True) for name in board.truth.classes),
+    ]
+
+
+def _kind(predicted: Predicted) -> str:
+    return "decision" if predicted.probabilities is None else "probability"
+
+
+def predictions(board: Board, model: Model) -> Any:
+    """A model's out-of-fold predictions as a DataFrame, in the user's own labels."""
+    import pandas as pd
+
+    fits, truth = model.fits(), board.truth
+    folds = [fold for fold, fit in zip(board.folds, fits, strict=True) if isinstance(fit, Fit)]
+    if not folds:
+        return pd.DataFrame()
+    units = units_of(board, model, fits)
+    rows, sizes = np.concatenate([unit[0] for unit in units]), [len(unit[0]) for unit in units]
+    answers = Predicted.joined([unit[1] for unit in units])
+    actual, predicted = truth.y[rows], answers.values
+    columns = {
+        "dataset": board.record.dataset,
+        "split": board.record.split,
+        "model": model.record.label,
+        "repeat": np.repeat([fold.repeat for fold in folds], sizes),
+        "fold": np.repeat([fold.number for fold in folds], sizes),
+        "row": board.rows[rows],
+        "line": board.lines[rows],
+        "actual": truth.labels[actual] if truth.classes else actual,
+        "predicted": truth.labels[predicted] if truth.classes else predicted,
+    }
+    if answers.scores is not None:
+        kind = _kind(answers)
+        columns |= {
+            f"{kind}_{name}": answers.scores[:, at] for at, name in enumerate(truth.classes)
+        }
+    return pd.DataFrame(columns)

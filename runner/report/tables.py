@@ -1,0 +1,276 @@
+"""The report's tables."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from runner.analysis.across import Overall, datasets_needed
+from runner.analysis.diagnostics import Diagnostics
+from runner.analysis.leaderboard import Leaderboard
+from runner.analysis.scoring import TRAIN, Score, Scored
+from runner.analysis.wording import decimals, number, p_value
+from runner.errors import counted, listed
+from runner.metrics.metric import Metric
+from runner.predictions import Array
+from runner.report.view import Cell, Heading, Table
+
+MOST_ROWS = 500
+_MOST_CLASSES_IN_MATRIX = 50
+_NONE = "–"
+
+
+def arrow(metric: Metric) -> str:
+    return f"{metric.name} {'↑' if metric.higher else '↓'}"
+
+
+def _score_cell(score: Score, places: int, interval: bool) -> Cell:
+    if score.mean is None:
+        return Cell(_NONE)
+    note = ""
+    if interval and score.low is not None and score.high is not None:
+        note = f"{number(score.low, places)} to {number(score.high, places)}"
+    return Cell(number(score.mean, places), note, score.mean, strong=score.rank == 1)
+
+
+def _standing(board: Leaderboard, model: Scored) -> Cell:
+    score, total = model.scores[board.metric.name], len(board.board.folds)
+    if model.failures:
+        return Cell("failed", f"{len(model.failures)} of {counted(total, 'fold')}")
+    if score.rank is None:
+        return Cell("unranked")
+    if model is board.leader:
+        return Cell("leader" if len(board.ranked) > 1 else _NONE, sort=2, strong=True)
+    if score.p is None:
+        return Cell("not tested")
+    return Cell("worse" if board.is_behind(model) else "not told apart", p_value(score.p), score.p)
+
+
+def _time_column(models: Sequence[Scored], step: str) -> tuple[Heading, list[Cell]]:
+    seconds = [model.seconds(step) for model in models]
+    unit, scale = ("s", 1) if max(each or 0 for each in seconds) >= 10 else ("ms", 1000)
+    cells = [
+        Cell(_NONE)
+        if each is None
+        else Cell(
+            number(each * scale, 2 if unit == "s" else 1) + "†" * (model.shared and step == "fit"),
+            sort=each,
+        )
+        for model, each in zip(models, seconds, strict=True)
+    ]
+    return Heading(f"{step} {unit}", meaning=f"Mean time to {step} on one fold."), cells
+
+
+def leaderboard(board: Leaderboard, all_intervals: bool = True) -> Table:
+    models = board.models[:MOST_ROWS]
+    ranks = [model.scores[board.metric.name].rank for model in models]
+    columns = [
+        (Heading("#"), [Cell(str(rank or _NONE), sort=rank) for rank in ranks]),
+        (Heading("model", False), [Cell(m.label, strong=m is board.leader) for m in models]),
+    ]
+    for metric in sorted(board.metrics, key=lambda each: each is not board.metric):
+        scores = [model.scores[metric.name] for model in models]
+        places, ranking = decimals(each.mean for each in scores), metric is board.metric
+        cells = [_score_cell(each, places, all_intervals or ranking) for each in scores]
+        heading = arrow(metric) + "‡" * any(each.pooled for each in scores)
+        columns.append((Heading(heading, meaning=metric.meaning), cells))
+        if ranking:
+            meaning = "Whether the model is worse than the leader by more than chance explains."
+            columns.append(
+                (
+                    Heading("against the leader", False, meaning),
+                    [_standing(board, m) for m in models],
+                )
+            )
+    columns += [_time_column(models, step) for step in ("fit", "predict")]
+    rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
+    return Table(
+        board.title, [heading for heading, _ in columns], rows, _notes(board), name_column=1
+    )
+
+
+def _notes(board: Leaderboard) -> list[str]:
+    gaps: dict[tuple[str, str], list[str]] = {}
+    for metric in board.metrics:
+        for model in (each for each in board.models if not each.failures):
+            score = model.scores[metric.name]
+            if not score.known.all():
+                state = "has no value"
+                if score.mean is not None:
+                    state = f"rests on {score.known.sum()} of {counted(len(score.values), 'fold')}"
+                gaps.setdefault((f"{metric.name} {state}", score.reason), []).append(model.label)
+    sound = sum(not model.failures for model in board.models)
+    notes = [
+        f"{what}{'' if len(labels) == sound else ' for ' + listed(labels)}: {reason}."
+        for (what, reason), labels in gaps.items()
+    ]
+    if board.metric is not board.metrics[0]:
+        notes.append(
+            f"{board.metric.name} ranks, because no model has a value of {board.metrics[0].name}."
+        )
+    if any(score.pooled for model in board.models for score in model.scores.values()):
+        notes.append(
+            "‡ Pooled over the folds of each repeat, as some lack a class; intervals are by bootstrap."
+        )
+    if any(model.shared for model in board.models):
+        notes.append(
+            "† Shared fit: cut from a larger model of the same kind. The time is its share by size."
+        )
+    if len(board.models) > MOST_ROWS:
+        notes.append(
+            f"These are the first {MOST_ROWS} of {len(board.models):,}; leaderboard.csv has all."
+        )
+    return notes
+
+
+def training(board: Leaderboard) -> Table:
+    rows = [[Cell(model.label)] for model in board.models[:MOST_ROWS]]
+    for metric in board.metrics:
+        places = decimals(model.scores[metric.name].mean for model in board.models)
+        for row, model in zip(rows, board.models, strict=False):
+            test = model.scores[metric.name].mean
+            row.append(_score_cell(model.scores[TRAIN + metric.name], places, False))
+            row[-1].note = "" if test is None else f"test {number(test, places)}"
+    headings = [
+        Heading("model", False),
+        *(Heading(arrow(m), meaning=m.meaning) for m in board.metrics),
+    ]
+    return Table("Scores on the training rows", headings, rows)
+
+
+def chosen(board: Leaderboard) -> Table:
+    rows = []
+    for model in board.models[:MOST_ROWS]:
+        settings = Counter(
+            ", ".join(f"{k}={v}" for k, v in info.chosen.items())
+            for info in model.infos
+            if info.chosen
+        )
+        if settings:
+            counts = (
+                f"{text} ({counted(folds, 'fold')})" for text, folds in settings.most_common()
+            )
+            rows.append([Cell(model.label), Cell(listed(counts, 10).replace("), ", "); "))])
+        if cuts := [info.threshold for info in model.infos if info.threshold is not None]:
+            spread = (
+                f"threshold {np.mean(cuts):.3g} on average, from {min(cuts):.3g} to {max(cuts):.3g}"
+            )
+            rows.append([Cell(model.label), Cell(spread)])
+    headings = [Heading("model", False), Heading("chosen", False)]
+    return Table("Chosen inside the training folds", headings, rows, sortable=False)
+
+
+def columns(roles: Sequence[tuple[str, str, str]]) -> Table:
+    # In a very wide table, the columns that are not plain numbers are the ones to check.
+    shown = (
+        roles
+        if len(roles) <= MOST_ROWS
+        else sorted(roles, key=lambda each: each[1] == "number")[:MOST_ROWS]
+    )
+    notes = [f"{len(roles) - len(shown):,} more columns are not listed."] * (
+        len(shown) < len(roles)
+    )
+    headings = [Heading(text, False) for text in ("column", "role", "content")]
+    return Table("Columns", headings, [[Cell(text) for text in role] for role in shown], notes)
+
+
+def _counts(values: Array) -> list[str]:
+    places = 0 if np.allclose(values, values.round()) else 1
+    return [f"{value:,.{places}f}" for value in values.ravel()]
+
+
+def confusion(diagnostics: Diagnostics) -> Table | None:
+    matrix, classes, positive = (
+        diagnostics.confusion,
+        diagnostics.truth.classes,
+        diagnostics.truth.positive,
+    )
+    if len(classes) > _MOST_CLASSES_IN_MATRIX:
+        return None
+    texts, rows = iter(_counts(matrix)), []
+    for actual, name in enumerate(classes):
+        rows.append([Cell(name)])
+        for predicted, count in enumerate(matrix[actual]):
+            kind = "FT"[actual == predicted] + "NP"[predicted == positive]
+            share = float(count / (matrix[actual].sum() or 1))
+            rows[-1].append(Cell(next(texts), "" if positive is None else kind, shade=share))
+    headings = [Heading("actual ↓ predicted →", False), *map(Heading, classes)]
+    return Table("Confusion matrix", headings, rows, sortable=False)
+
+
+def per_class(diagnostics: Diagnostics) -> Table:
+    values = diagnostics.per_class()
+    names = [*diagnostics.truth.classes, "macro average", "weighted average"]
+    rows = [
+        [
+            Cell(name),
+            *(Cell(number(value, 3) if row[3] else _NONE) for value in row[:3]),
+            Cell(support),
+        ]
+        for name, row, support in zip(names, values, _counts(values[:, 3]), strict=True)
+    ]
+    headings = [Heading("class", False), *map(Heading, ("precision", "recall", "F1", "support"))]
+    return Table("Classification report", headings, rows, sortable=False)
+
+
+def overall(found: Overall) -> Table:
+    rows = []
+    for at, label in enumerate(found.models[:MOST_ROWS]):
+        standing = Cell("leader", sort=2, strong=True) if at == 0 else Cell("not tested")
+        if at and found.p is not None:
+            p = float(found.p[0, at])
+            standing = Cell("worse" if found.differ(0, at) else "not told apart", p_value(p), p)
+        rank, wins, gap = (
+            float(found.mean_ranks[at]),
+            float(found.win_rates[at]),
+            float(found.gaps[at]),
+        )
+        figures = [
+            Cell(f"{rank:.2f}", sort=rank),
+            Cell(f"{wins:.0%}", sort=wins),
+            Cell(f"{gap:.0%}", sort=gap),
+        ]
+        rows.append([Cell(label, strong=at == 0), *figures, standing])
+    notes = [
+        "Win rate: the share of duels with another model on a dataset that it wins; a tie counts half. "
+        "Gap: the share of its error that the best model on a dataset is rid of, averaged."
+    ]
+    if found.friedman:
+        notes.append(
+            f"Friedman's test of any difference: χ² = {found.friedman[0]:.2f}, {p_value(found.friedman[1])}."
+        )
+    if found.p is None:
+        notes.append(
+            f"No pair is tested: with {len(found.models)} models, no difference can reach significance "
+            f"on fewer than {datasets_needed(len(found.models))} datasets."
+        )
+    if found.left_out:
+        notes.append(f"Left out, as not ranked on every dataset: {listed(found.left_out)}.")
+    headings = [
+        Heading("model", False),
+        Heading("mean rank ↓"),
+        Heading("win rate ↑"),
+        Heading("gap to best ↓"),
+    ]
+    return Table(
+        f"Overall: {found.title}", [*headings, Heading("against the leader", False)], rows, notes
+    )
+
+
+def matrix(found: Overall) -> Table:
+    labels = [*found.models, *found.left_out][:MOST_ROWS]
+    rows = [[Cell(label)] for label in labels]
+    for board in found.boards:
+        scores = {model.label: model.scores[board.metric.name] for model in board.models}
+        places, count = decimals(score.mean for score in scores.values()), len(board.ranked)
+        for row, label in zip(rows, labels, strict=True):
+            row.append(
+                _score_cell(scores[label], places, False) if label in scores else Cell(_NONE)
+            )
+            if label in scores and (rank := scores[label].rank):
+                row[-1].shade = (1 - (rank - 1) / max(1, count - 1)) ** 2
+    headings = [Heading(board.title, detail=arrow(board.metric)) for board in found.boards]
+    note = "Each dataset's ranking metric. The best is bold, and better ranks are darker."
+    return Table(
+        f"Model × dataset: {found.title}", [Heading("model", False), *headings], rows, [note]
+    )
