@@ -1,0 +1,1 @@
+"""Foldboard from Python."""

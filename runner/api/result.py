@@ -1,0 +1,114 @@
+"""What `runner.run` returns."""
+
+import html
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+import pandas as pd
+
+from runner.analysis import verdict
+from runner.errors import InputError
+from runner.report import records
+from runner.specs import Experiment
+from runner.store.record import Finding
+from runner.store.store import Store
+from runner.workflow import export
+from runner.workflow.publish import Published
+
+if TYPE_CHECKING:
+    from runner.models.refit import Refitted
+
+_NUMBERS = dict.fromkeys(("mean", "std", "low", "high", "p_vs_best"), "float64")
+
+
+class Result:
+    """A finished run. Its tables have the columns of the CSV files in `folder`."""
+
+    def __init__(self, published: Published, experiment: Experiment) -> None:
+        self._outcome, self._view, self._experiment = published.outcome, published.view, experiment
+        self.folder: Path = published.folder
+        self.report: Path = published.folder / "leaderboard.html"
+        self.status: int = published.outcome.status
+        """The command line's exit status: 0, 3 if a fit failed, or 4 if a gate did."""
+        self.fits: dict[str, int] = msgspec.structs.asdict(published.view.info.fits)
+
+    @cached_property
+    def leaderboard(self) -> pd.DataFrame:
+        rows = records.leaderboard(self._outcome.boards)
+        return pd.DataFrame(rows, columns=records.LEADERBOARD).astype(_NUMBERS | {"rank": "Int64"})
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        frame = pd.DataFrame(records.scores(self._outcome.boards), columns=records.SCORES)
+        return frame.astype({"value": "float64", "fold": "Int64"})
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """Out-of-fold predictions. `row` is the position in your table, as for `iloc`."""
+        boards = self._outcome.run.boards
+        frames = [records.predictions(board, model) for board in boards for model in board.models]
+        return pd.concat(frames, ignore_index=True)
+
+    @cached_property
+    def verdict(self) -> pd.DataFrame:
+        """A row for each dataset: its leader, whether that beats the baseline, and the sentence."""
+        rows = [
+            {
+                "dataset": board.board.record.dataset,
+                "split": board.board.record.split,
+                "metric": board.metric.name,
+                "leader": board.leader.label if board.leader else None,
+                "score": board.mean(board.leader) if board.leader else None,
+                "not_told_apart": [m.label for m in board.ranked if board.is_behind(m) is False],
+                "beats_baseline": board.beats_baseline,
+                "text": verdict.of_board(board),
+            }
+            for board in self._outcome.boards
+        ]
+        return pd.DataFrame(rows)
+
+    @cached_property
+    def findings(self) -> pd.DataFrame:
+        rows = map(msgspec.structs.astuple, self._view.findings)
+        return pd.DataFrame(rows, columns=Finding.__struct_fields__)
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        rows = [(f.message, f.count, f.where, f.traceback) for f in self._view.failures]
+        return pd.DataFrame(rows, columns=["message", "folds", "models", "traceback"])
+
+    def refit(self, model: str | None = None, dataset: str | None = None) -> "Refitted":
+        """A model, by default the leader, fitted on all rows and ready to predict."""
+        run = self._outcome.run
+        first = export.boards_named(run, dataset)[0]
+        leader = next(each.leader for each in self._outcome.boards if each.board is first)
+        if model is None and leader is None:
+            raise InputError("No model is ranked, so name one.")
+        board, chosen = export.model_named(run, model or (leader.label if leader else ""), dataset)
+        spec = next(
+            each for each in self._experiment.boards if each.dataset_label == board.record.dataset
+        )
+        row = next(each for each in spec.rows if each.label == chosen.record.label)
+        return export.refit(board, row.model, spec.dataset, Store(self._experiment.settings.store))
+
+    def __repr__(self) -> str:
+        faults = [f"Failed: {each.where}: {each.message}" for each in self._view.failures]
+        findings = [f"[{each.code}] {each.text}" for each in self._view.findings]
+        return "\n".join(
+            [
+                *self._view.verdicts,
+                *self._view.notices,
+                *findings,
+                *faults,
+                f"Report: {self.report}",
+            ]
+        )
+
+    def _repr_html_(self) -> str:
+        """The report itself, in a frame, so that its styles and the notebook's stay apart."""
+        page = html.escape(self.report.read_text("utf-8"))
+        lines = "".join(f"<p>{html.escape(line)}</p>" for line in repr(self).splitlines())
+        style = "width:100%;height:42rem;border:0;resize:vertical"
+        return f'{lines}<iframe title="Foldboard report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'

@@ -1,0 +1,191 @@
+"""What each command does. Imports are inside them, so that each pays only for its own."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from runner import __version__
+from runner.cli.arguments import HELP, Call
+from runner.errors import InputError, counted, hint
+from runner.execution.nursery import Nurseries
+
+if TYPE_CHECKING:
+    from runner.report.render import Renderer
+    from runner.specs import Experiment
+    from runner.store.store import Store
+
+
+def _say(text: str) -> int:
+    print(text)
+    return 0
+
+
+def _experiment(call: Call) -> "Experiment":
+    from runner.config.experiment import load
+
+    return load(call.words, multirun=call.multirun, config_dir=call.config_dir, command=call.typed)
+
+
+def _run(call: Call, nurseries: Nurseries) -> int:
+    experiment = _experiment(call)
+    from runner.cli import progress, terminal
+    from runner.workflow import evaluate
+
+    prepared = evaluate.prepare(experiment, nurseries)
+    with progress.shown(len(prepared.plan.keys)) as advance:
+        published = evaluate.evaluate(prepared, nurseries, advance)
+    terminal.report(published)
+    return published.outcome.status
+
+
+def _check(call: Call, nurseries: Nurseries) -> int:
+    experiment = _experiment(call)
+    from runner.cli import terminal
+    from runner.workflow import evaluate
+
+    terminal.plan(evaluate.prepare(experiment, nurseries, reports=False))
+    return 0
+
+
+def _list(call: Call, _: Nurseries) -> int:
+    from runner.cli.catalogue import catalogue
+
+    return _say(catalogue(call.words, call.config_dir))
+
+
+def _init(call: Call, nurseries: Nurseries) -> int:
+    from runner.cli.starter import write_starter
+
+    return _say(write_starter(call, nurseries))
+
+
+def _value(options: dict[str, str], key: str, kind: Any = None) -> Any:
+    from runner.config.literal import typed
+    from runner.config.validate import converted
+
+    value = typed(options[key], (key,)) if key in options else None
+    return value if kind is None or value is None else converted(value, kind, key)
+
+
+def _listed(options: dict[str, str], key: str) -> list[Any]:
+    from runner.config.literal import typed
+
+    text = options.get(key, "[]")
+    return list(typed(text if text.startswith("[") else f"[{text}]", (key,)))
+
+
+def _store(options: dict[str, str]) -> "Store":
+    from runner.store.store import DEFAULT, Store
+
+    return Store(options.get("store", DEFAULT))
+
+
+def _renderer(options: dict[str, str]) -> "Renderer":
+    from runner.report.render import Renderer
+
+    renderer = Renderer(options.get("templates"))
+    renderer.check()
+    return renderer
+
+
+def _words(call: Call, usage: str, *keys: str) -> tuple[list[str], dict[str, str]]:
+    names, options = call.options(*keys)
+    wanted = len(usage.split())
+    if len(names) < wanted or (len(names) > wanted and not usage.endswith("...")):
+        raise InputError(f"Usage: {call.command} {usage} [{' '.join(f'{key}=' for key in keys)}]")
+    return names, options
+
+
+def _report(call: Call, nurseries: Nurseries) -> int:
+    from runner.cli import terminal
+    from runner.config import validate
+    from runner.workflow import revisit
+
+    names, options = _words(
+        call, "RUN...", "metrics", "rank_by", "models", "templates", "output", "store"
+    )
+    published = revisit.report(
+        names,
+        metrics=[validate.metric(each) for each in _listed(options, "metrics")],
+        rank_by=validate.metric(_value(options, "rank_by")) if "rank_by" in options else None,
+        models=[str(each) for each in _listed(options, "models")],
+        output=options.get("output"),
+        renderer=_renderer(options),
+        store=_store(options),
+        nurseries=nurseries,
+        command=call.typed,
+    )
+    terminal.report(published)
+    return published.outcome.status
+
+
+def _export(call: Call, _: Nurseries) -> int:
+    from runner.workflow import export, revisit
+
+    (name,), options = _words(
+        call, "RUN", "model", "format", "dataset", "templates", "output", "store"
+    )
+    kind, dataset, output = (
+        options.get("format", "csv"),
+        options.get("dataset"),
+        options.get("output"),
+    )
+    if kind not in ("csv", "latex", "tex"):
+        raise InputError(f"format: {kind!r} is not valid. {hint(kind, ['csv', 'latex'])}")
+    folder, run = revisit.open_run(name)
+    if "model" in options:
+        file = export.model(run, options["model"], dataset, folder, output, _store(options))
+    elif kind == "csv":
+        file = export.predictions(export.boards_named(run, dataset), folder, output)
+    else:
+        file = export.latex(run, dataset, folder, output, _renderer(options))
+    return _say(f"Wrote {file}")
+
+
+def _compare(call: Call, _: Nurseries) -> int:
+    from runner.cli import terminal
+    from runner.workflow import revisit
+
+    (old, new), options = _words(call, "OLD NEW", "templates", "output")
+    folder, view = revisit.compare(old, new, options.get("output"), _renderer(options))
+    terminal.comparison(view, folder)
+    return 0
+
+
+def _history(call: Call, nurseries: Nurseries) -> int:
+    from runner.workflow import revisit
+
+    (place,), options = _words(call, "DIR", "templates", "output", "store")
+    file = revisit.history_page(
+        place, options.get("output"), _renderer(options), _store(options), nurseries
+    )
+    return _say(f"Wrote {file}")
+
+
+def _prune(call: Call, _: Nurseries) -> int:
+    from runner.store.prune import prune
+
+    options = _words(call, "", "older_than", "dry_run", "store")[1]
+    store, dry_run = _store(options), bool(_value(options, "dry_run", bool))
+    if not store.root.is_dir():
+        raise InputError(f"store: there is no folder {store.root}.")
+    pruned = prune(store, _value(options, "older_than", float), dry_run)
+    return _say(
+        f"{'Would remove' if dry_run else 'Removed'} {counted(pruned.fits, 'fit')} and "
+        f"{counted(pruned.others, 'other file')} ({pruned.size / 1e6:.1f} MB) from {store.root}. "
+        f"Kept what is used by {counted(pruned.kept_runs, 'run')}."
+    )
+
+
+COMMANDS: dict[str, Callable[[Call, Nurseries], int]] = {
+    "help": lambda *_: _say(HELP.rstrip()),
+    "version": lambda *_: _say(f"foldboard {__version__}"),
+    "run": _run,
+    "check": _check,
+    "list": _list,
+    "init": _init,
+    "report": _report,
+    "export": _export,
+    "compare": _compare,
+    "history": _history,
+    "prune": _prune,
+}

@@ -1,0 +1,65 @@
+"""The `init` command: a commented experiment for the user's own table."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from runner.cli.arguments import Call
+from runner.config.experiment import load
+from runner.errors import InputError
+from runner.execution.nursery import Nurseries
+from runner.files import write_atomically
+from runner.report.escaping import printable
+from runner.report.render import Renderer
+from runner.workflow import evaluate
+
+
+def _yaml(value: Any) -> str:
+    """JSON is YAML, and its quotes keep any name as it is."""
+    return json.dumps(value, ensure_ascii=False).replace("${", "\\\\${")
+
+
+def write_starter(call: Call, nurseries: Nurseries) -> str:
+    if not any(word.startswith(("data=", "url=", "openml=")) for word in call.words):
+        raise InputError("Usage: init data=FILE target=COLUMN [name=NAME], and any dataset key.")
+    experiment = load(call.words, config_dir=call.config_dir)
+    name = re.sub(r"\W+", "_", experiment.settings.name).strip("_") or "mine"
+    conf = Path(call.config_dir or "conf").absolute()
+    file = conf / "experiment" / f"{name}.yaml"
+    if file.exists():
+        raise InputError(f"{file} exists already. Choose another name with name=NAME.")
+    board = evaluate.prepare(experiment, nurseries, reports=False).plan.boards[0]
+    spec, truth = board.spec.dataset, board.loaded.dataset.truth
+    keys = msgspec.to_builtins(spec) | {"task": truth.task}
+    del keys["name"]
+    for key in keys.keys() & {"path", "test_path"}:
+        if Path(keys[key]).is_relative_to(conf.parent):
+            keys[key] = Path(keys[key]).relative_to(conf.parent).as_posix()
+    if truth.positive is not None:
+        keys["positive"] = truth.classes[truth.positive]
+    split = msgspec.to_builtins(board.spec.split)
+    content = Renderer().render(
+        "experiment.yaml.j2",
+        name=name,
+        quoted=_yaml(name),
+        keys={key: _yaml(value) for key, value in keys.items()},
+        roles=[
+            (printable(column), role, about) for column, role, about in board.loaded.roles[:200]
+        ],
+        models=_yaml(list(dict.fromkeys(row.spec.model.name for row in board.rows))),
+        kind=split.pop("kind"),
+        split=_yaml(split),
+        seed=board.spec.seeds[0],
+        metrics=_yaml(
+            [{"name": m.name, **m.options} if m.options else m.name for m in board.metrics]
+        ),
+    )
+    write_atomically(file, content)
+    flag = f" --config-dir {call.config_dir}" if call.config_dir else ""
+    return (
+        f"Wrote {os.path.relpath(file)}. Run it with:\n  python -m runner{flag} +experiment={name}"
+    )

@@ -1,0 +1,126 @@
+"""What leaves a run: its predictions, a LaTeX table, or a model refitted on all rows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from runner.analysis.outcome import analyse
+from runner.data import roles
+from runner.errors import InputError, described, hint, listed
+from runner.files import replacing, write_atomically
+from runner.models.recipe import recipe_for
+from runner.redaction import OBJECT
+from runner.report import records, tables
+from runner.report.escaping import spreadsheet
+from runner.report.render import Renderer
+from runner.specs import DatasetSpec, ModelSpec, SplitSpec
+from runner.store import runs
+from runner.store.record import Board, Model, Run
+from runner.store.store import Store
+
+if TYPE_CHECKING:
+    from runner.models.refit import Refitted
+
+
+def boards_named(run: Run, dataset: str | None) -> list[Board]:
+    boards = [board for board in run.boards if dataset in (None, board.record.dataset)]
+    if not boards:
+        raise InputError(f"dataset: the run has no {dataset!r}. {hint(dataset, run.info.data)}")
+    return boards
+
+
+def model_named(run: Run, label: str, dataset: str | None) -> tuple[Board, Model]:
+    boards = boards_named(run, dataset)
+    names = list(dict.fromkeys(board.record.dataset for board in boards))
+    if len(names) > 1:
+        raise InputError(
+            f"The run has several datasets ({listed(names)}). Choose one: dataset={names[0]}."
+        )
+    models = {
+        model.record.label: (board, model) for board in boards[::-1] for model in board.models
+    }
+    if label not in models:
+        raise InputError(f"model: the run has no {label!r}. {hint(label, models)}")
+    return models[label]
+
+
+def _target(output: str | None, folder: Path, name: str) -> Path:
+    file = Path(output or folder).absolute()
+    return file / name if file.is_dir() or not file.suffix else file
+
+
+def predictions(boards: Sequence[Board], folder: Path, output: str | None) -> Path:
+    import pandas as pd
+
+    def safe(frame: Any) -> Any:
+        for name in frame.select_dtypes(exclude=["number", "bool"]):
+            frame[name] = frame[name].map(
+                {text: spreadsheet(text) for text in frame[name].unique()}
+            )
+        return frame
+
+    file = _target(output, folder, "predictions.csv")
+    names = dict.fromkeys(name for board in boards for name in records.prediction_columns(board))
+    with replacing(file) as stream:
+        pd.DataFrame(columns=list(names)).to_csv(stream, index=False, lineterminator="\n")
+        for board in boards:
+            for model in board.models:
+                frame = safe(records.predictions(board, model)).reindex(columns=list(names))
+                frame.to_csv(stream, index=False, header=False, lineterminator="\n")
+    return file
+
+
+def latex(
+    run: Run, dataset: str | None, folder: Path, output: str | None, renderer: Renderer
+) -> Path:
+    outcome = analyse(Run(run.info, boards_named(run, dataset)))
+    found = [
+        *map(tables.overall, outcome.overalls),
+        *(tables.leaderboard(b, False) for b in outcome.boards),
+    ]
+    file = _target(output, folder, "leaderboard.tex")
+    write_atomically(file, renderer.render("leaderboard.tex.j2", tables=found))
+    return file
+
+
+def refit(board: Board, model: ModelSpec, dataset: DatasetSpec, store: Store) -> "Refitted":
+    from runner.models.refit import Refitted
+
+    data = roles.load(dataset, store.downloads).dataset
+    if data.digest != board.record.data_hash:
+        raise InputError(
+            f"{board.record.source} has changed since the run, whose scores no longer describe it. "
+            "Run the experiment again, and export from that run."
+        )
+    recipe = recipe_for(
+        model, data.truth, board.metrics, msgspec.convert(board.record.split_spec, SplitSpec)
+    )
+    assert recipe is not None
+    threshold = None if isinstance(model.threshold, str) else model.threshold
+    try:
+        return Refitted(recipe, data, dataset, board.folds[0].seed, threshold)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"model: {model.name} cannot be fitted on all rows: {described(error)}"
+        ) from error
+
+
+def model(
+    run: Run, label: str, dataset: str | None, folder: Path, output: str | None, store: Store
+) -> Path:
+    board, chosen = model_named(run, label, dataset)
+    if OBJECT.encode() in msgspec.json.encode([chosen.record.spec, board.record.spec]):
+        raise InputError(
+            "This run was given Python objects, which are not stored. Use its Result's refit()."
+        )
+    specs = (
+        msgspec.convert(chosen.record.spec, ModelSpec),
+        msgspec.convert(board.record.spec, DatasetSpec),
+    )
+    file = _target(output, folder, f"{runs.file_name(label)}.pkl")
+    write_atomically(file, refit(board, *specs, store).dumps())
+    return file

@@ -1,0 +1,51 @@
+"""Getting figures drawn: from the store if unchanged, else by several workers at once."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import msgspec
+
+from runner.errors import ExecutionError, StorageError
+from runner.execution.nursery import Nursery, usable_cores
+from runner.execution.worker import Remote, Worker, WorkerLost
+from runner.predictions import digest
+from runner.report.view import Figure
+from runner.sources import own_code, version_of
+from runner.store import blob
+from runner.store.store import Store
+
+_DRAW = Remote("runner.report.drawing:draw")
+_MOST_WORKERS = 8
+
+
+def paint(figures: Sequence[Figure], store: Store, nursery: Nursery, jobs: int | None) -> list[str]:
+    """Fill in each figure's SVG, and return their keys in the store."""
+    code = digest(version_of("matplotlib"), own_code("report/drawing.py", "report/escaping.py"))
+    keys = ["figures/" + digest(code, msgspec.msgpack.encode(figure.chart)) for figure in figures]
+    waiting = []
+    for key, figure in zip(keys, figures, strict=True):
+        if stored := store.get(key):
+            figure.svg = blob.unpack(key, stored)
+        else:
+            waiting.append((key, figure))
+
+    def draw() -> None:
+        with closing(Worker(nursery)) as worker, suppress(IndexError):
+            while True:
+                key, figure = waiting.pop()
+                figure.svg = worker.call(_DRAW, figure.chart)
+                with suppress(StorageError):  # Only a saving for next time is lost.
+                    store.put(key, blob.pack(key, figure.svg))
+
+    if waiting:
+        count = min(jobs or usable_cores(), len(waiting), _MOST_WORKERS)
+        with ThreadPoolExecutor(count) as threads:
+            try:
+                for each in [threads.submit(draw) for _ in range(count)]:
+                    each.result()
+            except WorkerLost as lost:
+                raise ExecutionError(f"Drawing a figure failed. {lost}.") from None
+            finally:
+                waiting.clear()
+    return keys

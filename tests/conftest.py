@@ -1,0 +1,66 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from support import COMMAND
+
+from runner.cli.main import main
+from runner.execution.nursery import Nurseries
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty working folder. Modules imported from it are forgotten afterwards."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield tmp_path
+    for name, module in list(sys.modules.items()):
+        if str(vars(module).get("__file__") if module else "").startswith(str(tmp_path)):
+            del sys.modules[name]
+
+
+@pytest.fixture(scope="session")
+def nurseries():
+    shared = Nurseries()
+    yield shared
+    shared.close()
+
+
+def _ended(status, out, err, expected):
+    assert expected is None or status == expected, f"exit status {status}\n{out}\n{err}"
+    assert "Traceback" not in out + err, out + err
+    reports = [line[8:] for line in out.splitlines() if line.startswith("Report: ")]
+    folder = Path(reports[0]).absolute().parent if reports else None
+    return SimpleNamespace(status=status, out=out, err=err, folder=folder)
+
+
+@pytest.fixture
+def foldboard(project, nurseries, capsys):
+    """The command line, with real workers, less the second that a new interpreter takes."""
+
+    def call(*words, status=0):
+        capsys.readouterr()
+        ended = main([str(word) for word in words], nurseries)
+        return _ended(ended, *capsys.readouterr(), status)
+
+    return call
+
+
+@pytest.fixture
+def program(project):
+    """The command line as a process of its own."""
+
+    def call(*words, status=0, env=None):
+        ended = subprocess.run(
+            [*COMMAND, *map(str, words)],
+            capture_output=True,
+            text=True,
+            timeout=300,
+            env=os.environ | (env or {}),
+        )
+        return _ended(ended.returncode, ended.stdout, ended.stderr, status)
+
+    return call
