@@ -168,7 +168,7 @@ class Typer:
             proven = own or self._marks
             if len(proven) == 1 and (own or written == "," or "." in proven):
                 return str(next(iter(proven)))
-            if written == "." and "," not in proven:
+            if written == "." and ("," not in proven or "." in own):
                 return "."
             raise self.table.error(
                 name,

@@ -51,9 +51,14 @@ def duplicate_share(dataset: Dataset, folds: Sequence[Fold]) -> float:
 def giveaways(dataset: Dataset) -> list[tuple[str, float]]:
     """The columns that alone predict the target almost perfectly, each with how well."""
     truth = dataset.truth
-    if len(truth.y) < _MIN_ROWS:
-        return []
     rows = np.random.default_rng(0).permutation(len(truth.y))[:_SAMPLE]
+    # A copy of a row, or another row of its group, would let any fine-grained column look it up.
+    for alike in ([truth.groups], [*(column.values for column in dataset.features), truth.y]):
+        if hashed := [values[rows] for values in alike if values is not None]:
+            firsts = np.unique(row_hashes(hashed), return_index=True)[1]
+            rows = rows[np.sort(firsts)] if len(firsts) >= _MIN_ROWS else rows
+    if len(rows) < _MIN_ROWS:
+        return []
     limit = _SUSPECT[{0: "numbers", 2: "two"}.get(len(truth.classes), "more")]
     scored = ((column.name, _alone(column, truth, rows)) for column in dataset.features)
     return [(name, score) for name, score in scored if score >= limit]
@@ -66,6 +71,10 @@ def _alone(column: Column, truth: Truth, rows: Array) -> float:
     if column.kind != "category" and len(distinct) > len(rows) / 5:
         y = y[np.argsort(level, kind="stable")]
         guess = np.r_[y[1], y[:-1]]
+        if not truth.classes and np.ptp(y):
+            # On few rows a neighbour is a coarse guess, even from an exact copy of the target.
+            ranks = np.unique(y, return_inverse=True)[1]
+            return max(float(np.corrcoef(ranks, np.sort(level))[0, 1] ** 2), _r2(y, guess))
     elif truth.classes:
         votes = np.zeros((len(distinct), len(truth.classes)), dtype=np.float32)
         np.add.at(votes, (level, y), 1)
@@ -78,8 +87,12 @@ def _alone(column: Column, truth: Truth, rows: Array) -> float:
             count > 0, (np.bincount(level, y)[level] - y) / np.maximum(count, 1), y.mean()
         )
     if not truth.classes:
-        return float(1 - np.mean((y - guess) ** 2) / np.var(y)) if np.var(y) else 0.0
+        return _r2(y, guess)
     sizes = np.bincount(y)
     if (sizes >= 5).sum() < 2:
         return 0.0
     return float(np.mean(np.bincount(y, y == guess)[sizes >= 5] / sizes[sizes >= 5]))
+
+
+def _r2(y: Array, guess: Array) -> float:
+    return float(1 - np.mean((y - guess) ** 2) / np.var(y)) if np.var(y) else 0.0
