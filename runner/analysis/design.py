@@ -71,7 +71,7 @@ class Design:
 
     @cached_property
     def _clusters(self) -> Array:
-        """What the bootstrap draws, for each row: its group or itself, numbered among the tested."""
+        """What the bootstrap draws for each row: its group or itself, counted among the tested."""
         rows = np.unique(np.concatenate([fold.test for fold in self.folds]))
         groups = rows if self.truth.groups is None else self.truth.groups[rows]
         clusters = np.full(len(self.truth.y), -1)

@@ -52,7 +52,7 @@ class Diagnostics:
         return np.bincount(cells, self._weights, size * size).reshape(size, size)
 
     def per_class(self) -> Array:
-        """Precision, recall, F1 and support: a row a class, then the macro and weighted averages."""
+        """Precision, recall, F1 and support of each class, then macro and weighted averages."""
         matrix = self.confusion
         counts = Counts(matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0))
         measures = (classification.precision, classification.recall, classification.fbeta)

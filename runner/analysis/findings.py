@@ -38,7 +38,10 @@ def _of_data(record: BoardRecord, design: Design) -> Iterator[Found]:
     if record.duplicate_share:
         yield (
             "duplicate-rows",
-            f"{record.duplicate_share:.0%} of the test rows also stand, cell for cell, in training.",
+            (
+                f"{record.duplicate_share:.0%} of the test rows also stand, cell for "
+                "cell, in training."
+            ),
             "If they are copies, models that memorise score too well. Keep them on one side with "
             "group_duplicates=true, or with group=COLUMN if a column tells them apart.",
         )
@@ -67,7 +70,8 @@ def _of_ranking(board: Leaderboard) -> Iterator[Found]:
         if shares.min() <= 0.5 / len(shares):
             yield (
                 "imbalanced-accuracy",
-                f"Accuracy ranks the models, but always answering {truth.classes[shares.argmax()]!r} "
+                "Accuracy ranks the models, but always answering "
+                f"{truth.classes[shares.argmax()]!r} "
                 f"scores {shares.max():.3f}, and {truth.classes[shares.argmin()]!r} is only "
                 f"{shares.min():.1%} of the rows.",
                 "Put balanced_accuracy, average_precision or mcc first in `metrics`.",
@@ -94,7 +98,10 @@ def _of_ranking(board: Leaderboard) -> Iterator[Found]:
             "many-settings",
             f"The leader is the best of {tried} settings of {leader.model.record.name}, picked on "
             "the test folds, so its score is too kind.",
-            "For an honest estimate, move the values into `tune`, which chooses inside each training fold.",
+            (
+                "For an honest estimate, move the values into `tune`, which chooses inside "
+                "each training fold."
+            ),
         )
 
 

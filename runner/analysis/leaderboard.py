@@ -6,9 +6,10 @@ import numpy as np
 
 from runner.analysis import inference
 from runner.analysis.design import Design
-from runner.analysis.scoring import Scored, score
+from runner.analysis.scoring import Score, Scored, score
 from runner.metrics import registry
 from runner.metrics.metric import Metric
+from runner.predictions import Array
 from runner.store.record import Board, Standing
 
 
@@ -50,6 +51,18 @@ class Leaderboard:
         if self.baseline is None:
             return None
         return self.baseline is not self.leader and self.is_behind(self.baseline)
+
+    def clearly_beats(self, label: str, other: str) -> bool:
+        """For any two models, by the same adjusted tests as those against the leader."""
+        tested = [model for model in self.ranked if model.scores[self.metric.name].spread]
+        labels = [model.label for model in tested]
+        if label not in labels or other not in labels[labels.index(label) + 1 :]:
+            return False
+        p = _all_pairs([model.scores[self.metric.name] for model in tested])
+        return bool(
+            inference.as_matrix(p, len(labels))[labels.index(label), labels.index(other)]
+            < inference.ALPHA
+        )
 
     def standing(self) -> Standing:
         record, name = self.board.record, self.metric.name
@@ -105,9 +118,14 @@ def _rank(models: list[Scored], metric: Metric) -> bool:
     for each, rank in zip(scores, inference.ranks(metric.sign * means)[0], strict=True):
         each.rank = int(rank)
     scores.sort(key=lambda each: each.rank or 0)
-    tested = [(each, each.mean or 0, each.spread) for each in scores if each.spread]
-    if len(tested) > 1 and tested[0][0] is scores[0]:
-        p = inference.holm(inference.paired([t[1] for t in tested], [t[2] for t in tested]))
-        for (each, _, _), value in zip(tested[1:], p, strict=False):
-            each.p = float(value)
+    tested = [each for each in scores if each.spread]
+    if len(tested) > 1 and tested[0] is scores[0]:
+        for each, p in zip(tested[1:], _all_pairs(tested), strict=False):
+            each.p = float(p)
     return True
+
+
+def _all_pairs(scores: list[Score]) -> Array:
+    """Holm-adjusted p-values, those of the first score against the others first."""
+    spreads = [each.spread for each in scores if each.spread]
+    return inference.holm(inference.paired([each.mean or 0 for each in scores], spreads))

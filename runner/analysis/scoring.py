@@ -54,7 +54,7 @@ class Score:
         return next((each for each in self.reasons if each), "")
 
 
-@dataclass
+@dataclass(eq=False)
 class Scored:
     model: Model
     infos: list[FitInfo]

@@ -17,7 +17,10 @@ def of_board(board: Leaderboard) -> str:
     if score.low is not None and score.high is not None:
         value += f" (95% interval {number(score.low, places)} to {number(score.high, places)})"
     if not others:
-        return f"On {board.title}, {leader.label} scores {value}. No other model is ranked to compare it with."
+        return (
+            f"On {board.title}, {leader.label} scores {value}. No other model is ranked to "
+            "compare it with."
+        )
     lead = number(abs(board.mean(leader) - board.mean(others[0])), places)
     text = f"On {board.title}, {leader.label} leads with {value}, "
     if others[0].scores[name].rank == 1:
@@ -59,10 +62,17 @@ def of_overall(overall: Overall) -> str:
         text += f", but cannot be told apart from {joined(unclear, word='or')}"
     else:
         text += ", and is clearly better than every other model"
-    judged = [board.beats_baseline for board in overall.boards if board.baseline]
+    baselines = {board.baseline.label for board in overall.boards if board.baseline}
+    judged = [
+        board.clearly_beats(first, board.baseline.label)
+        for board in overall.boards
+        if board.baseline
+    ]
     if not judged:
         return f"{text}. No baseline was ranked."
-    return f"{text}. The dataset's leader clearly beats the baseline on {sum(map(bool, judged))} of {len(judged)}."
+    if first in baselines:
+        return f"{text}. No model beats the baseline overall."
+    return f"{text}. It clearly beats the baseline on {sum(judged)} of {len(judged)}."
 
 
 def of_run(boards: Sequence[Leaderboard], overalls: Sequence[Overall]) -> list[str]:

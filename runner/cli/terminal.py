@@ -34,7 +34,7 @@ class _Out:
             self.line(text, style)
 
     def table(self, table: Table, notes_in: Sequence[int] = (), most: int = _MOST_ROWS) -> None:
-        """Cells show their notes in the columns `notes_in`. Columns that do not fit are left off."""
+        """Notes are shown in the columns `notes_in`. Columns that do not fit are left off."""
         rows = [[printable(heading.text) for heading in table.headings]]
         for row in table.rows[:most]:
             notes = [

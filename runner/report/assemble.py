@@ -42,10 +42,12 @@ def report(outcome: Outcome) -> ReportView:
         OverallView(o.title, tables.overall(o), tables.matrix(o), figures.ranks(o, styles))
         for o in outcome.overalls
     ]
+    noticed: dict[str, list[str]] = {}
+    for board in (each for each in boards if each.notice):
+        noticed.setdefault(board.notice, []).append(board.title)
     notices = [
-        board.notice if len(boards) == 1 else f"{board.title}: {board.notice}"
-        for board in boards
-        if board.notice
+        text if len(boards) == 1 else f"{listed(titles)}: {text}"
+        for text, titles in noticed.items()
     ]
     failures, warnings = _faults(outcome.boards)
     view = ReportView(
@@ -78,7 +80,7 @@ def summary(record: BoardRecord, truth: Truth) -> str:
     roles = [role for _, role, _ in record.roles]
     target = record.roles[roles.index("target")][0]
     features = sum(role in ("number", "category", "date") for role in roles)
-    text = f"{counted(len(truth.y), 'row')}, {counted(features, 'feature')}. Target {target}: "
+    text = f"{counted(len(truth.y), 'row')}, {counted(features, 'feature')}. Target “{target}”: "
     if truth.classes:
         sizes = np.bincount(truth.y, minlength=len(truth.classes))
         text += listed(
@@ -125,7 +127,10 @@ def _board(
         models.append(ModelView(model.label, tables.confusion(each), tables.per_class(each)))
     note = "Counts are pooled over folds, with each row once a repeat."
     if len(models) < len(sound):
-        note += f" The first {len(models)} of {len(sound)} models are shown; `report RUN 'models=[NAME]'` shows another."
+        note += (
+            f" The first {len(models)} of {len(sound)} models are shown; `report RUN "
+            "'models=[NAME]'` shows another."
+        )
     more = [tables.chosen(board), *([tables.training(board)] if board.board.train_scores else [])]
     title = file_name(board.title).encode("ascii", "ignore").decode()
     pictures = list(figures.of_board(board, list(drawn.values()), styles, 4 if crowded else 1))
@@ -231,18 +236,21 @@ def _method(outcome: Outcome) -> Iterator[str]:
     )
     if any(board.design.method == "folds" for board in boards):
         yield (
-            "Over folds, intervals and p-values come from the corrected resampled t-test (Nadeau and "
+            "Over folds, intervals and p-values come from the corrected resampled "
+            "t-test (Nadeau and "
             "Bengio, 2003), which allows for the overlap of the training rows. It needs "
             f"{MIN_FOLDS} folds or more."
         )
     if any(board.design.method == "bootstrap" for board in boards):
         yield (
             "On a single holdout they come from a paired bootstrap of the test rows, or of their "
-            "groups; on a very large one, from the spread over disjoint parts of it. This covers the "
+            "groups; on a very large one, from the spread over disjoint parts of it. "
+            "This covers the "
             "luck of the test rows, but not that of the training rows."
         )
     yield (
-        "P-values are two-sided, and adjusted by Holm's method over all pairs of models, because the "
+        "P-values are two-sided, and adjusted by Holm's method over all pairs of "
+        "models, because the "
         "leader was picked from the same scores. “Worse” means p < 0.05. “Not told apart” does not "
         "mean equal: the data may be too few to show a difference."
     )

@@ -12,13 +12,13 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from runner.report.chart import Chart, Series
-from runner.report.escaping import INK, MUTED, PAPER, RULE, printable
+from runner.report.escaping import BLUE, INK, MUTED, PAPER, RULE, printable
 
 # Okabe and Ito's colours less black and yellow, and two of Paul Tol's. All show on light and dark.
-_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#999933", "#8f6bd9"]
+_COLOURS = [BLUE, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#999933", "#8f6bd9"]
 _MARKERS = "osD^vPX"
 _DASHES = ["-", (0, (5, 1.5)), (0, (1.5, 1.2)), (0, (5, 1.2, 1.2, 1.2)), (0, (3, 2.5))]
-_WIDTH, _HEIGHT, _LETTER, _LINE = 5.2, 2.9, 0.075, 0.2
+_WIDTH, _HEIGHT, _LETTER, _LINE = 4.6, 2.7, 0.075, 0.2
 
 matplotlib.rcdefaults()
 matplotlib.rcParams.update(

@@ -5,8 +5,8 @@ import re
 from markupsafe import Markup, escape
 
 # Figures are drawn in these colours, which the page swaps for its own in the dark.
-INK, MUTED, RULE, PAPER = "#1f2933", "#66727f", "#e3e7eb", "#ffffff"
-_THEMED = {INK: "ink", MUTED: "muted", RULE: "rule", PAPER: "paper"}
+INK, MUTED, RULE, PAPER, BLUE = "#1f2933", "#66727f", "#e3e7eb", "#ffffff", "#0072b2"
+_THEMED = {INK: "ink", MUTED: "muted", RULE: "rule", PAPER: "paper", BLUE: "blue"}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _MARKDOWN = re.compile(
     r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )|:(?=//|\w+:)|(?<=www)\."

@@ -78,12 +78,24 @@ def of_board(
 
 
 def _first(board: Leaderboard, most: int) -> tuple[list[Scored], str]:
-    models = board.ranked[:most]
-    if board.baseline and not any(model is board.baseline for model in models):
-        models[-1] = board.baseline
-    return models, f" {len(models)} of {len(board.ranked)} models are drawn." * (
-        len(models) < len(board.ranked)
-    )
+    """The leaders and the baseline, and a few words on any that are left out."""
+    others = [model for model in board.ranked if model is not board.baseline][: most - 1]
+    models = [model for model in board.ranked if model in others or model is board.baseline]
+    note = ""
+    if board.baseline and len(others) > 1:
+        ends = [
+            *map(board.mean, others),
+            *(v for e in _interval(board, others).values() for v in e),
+        ]
+        # A baseline that far off would squeeze all the others into one spot.
+        if min(abs(board.mean(board.baseline) - end) for end in ends) > 2 * np.ptp(ends) > 0:
+            models, note = (
+                others,
+                f" The baseline, at {number(board.mean(board.baseline))}, is off the scale.",
+            )
+    if len(models) + bool(note) < len(board.ranked):
+        note += f" {len(models)} of {len(board.ranked)} models are drawn."
+    return models, note
 
 
 def _scores(board: Leaderboard, styles: Styles) -> Figure:
@@ -101,7 +113,9 @@ def _scores(board: Leaderboard, styles: Styles) -> Figure:
             )
         )
     caption = (
-        "Means with 95% intervals; ticks are folds. A hollow marker is clearly behind the leader."
+        "Means with 95% intervals"
+        + "; ticks are folds" * (len(board.board.folds) > 1)
+        + ". A hollow marker is clearly behind the leader."
     )
     return Figure("scores", caption + thinned, Chart("intervals", _axis(board.metric), "", series))
 
@@ -195,7 +209,11 @@ def _curves(leaders: Sequence[Diagnostics], styles: Styles, thin: int) -> Iterat
     for each in [each for each in leaders if each.predicted.scores is not None][
         : 2 if thin == 1 else 1
     ]:
-        named = [(name, at, c) for at, name in enumerate(truth.classes) if (c := each.curves(at))]
+        named = [
+            (f"class {name}", at, c)
+            for at, name in enumerate(truth.classes)
+            if (c := each.curves(at))
+        ]
         hardest = sorted(named, key=lambda one: one[2].auc)[:_MOST_CLASSES]
         which = (
             "each class"
@@ -217,7 +235,10 @@ def _calibration(leaders: Sequence[Diagnostics], styles: Styles) -> Iterator[Fig
         chart = Chart("lines", of, "observed share", series, "diagonal", unit_square=True)
         yield Figure(
             "calibration",
-            "Calibration in ten bins, pooled over folds. On the dotted line, probabilities can be taken at their word.",
+            (
+                "Calibration in ten bins, pooled over folds. On the dotted line, probabilities "
+                "can be taken at their word."
+            ),
             chart,
         )
 
@@ -250,7 +271,10 @@ def ranks(overall: Overall, styles: Styles) -> Figure | None:
     pairs = list(zip(overall.models, _floats(overall.mean_ranks), strict=True))[:_MOST_INTERVALS]
     series = [Series(label, styles.of(label, label in baselines), [rank]) for label, rank in pairs]
     bars = [(a, min(b, len(series) - 1)) for a, b in overall.cliques() if a < len(series) - 1]
-    caption = "Critical-difference diagram. A bar joins models that the pairwise Wilcoxon tests cannot tell apart."
+    caption = (
+        "Critical-difference diagram. A bar joins models that the pairwise Wilcoxon tests "
+        "cannot tell apart."
+    )
     return Figure(
         "ranks", caption, Chart("ranks", "mean rank (lower is better)", "", series, bars=bars)
     )

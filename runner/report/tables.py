@@ -29,7 +29,9 @@ def _score_cell(score: Score, places: int, interval: bool) -> Cell:
         return Cell(_NONE)
     note = ""
     if interval and score.low is not None and score.high is not None:
-        note = f"{number(score.low, places)} to {number(score.high, places)}"
+        between = " to " if score.low < 0 else "–"
+        low, high = number(score.low, places), number(score.high, places)
+        note = "" if low == high else low + between + high
     return Cell(number(score.mean, places), note, score.mean, strong=score.rank == 1)
 
 
@@ -110,7 +112,8 @@ def _notes(board: Leaderboard) -> list[str]:
         )
     if any(score.pooled for model in board.models for score in model.scores.values()):
         notes.append(
-            "‡ Pooled over the folds of each repeat, as some lack a class; intervals are by bootstrap."
+            "‡ Pooled over the folds of each repeat, as some lack a class; intervals are "
+            "by bootstrap."
         )
     if any(model.shared for model in board.models):
         notes.append(
@@ -232,16 +235,19 @@ def overall(found: Overall) -> Table:
         ]
         rows.append([Cell(label, strong=at == 0), *figures, standing])
     notes = [
-        "Win rate: the share of duels with another model on a dataset that it wins; a tie counts half. "
-        "Gap: the share of its error that the best model on a dataset is rid of, averaged."
+        "Win rate: the share of duels with another model on a dataset that it wins; a tie "
+        "counts half. "
+        "Gap: how much of its error a switch to each dataset's best model would save, on average."
     ]
     if found.friedman:
         notes.append(
-            f"Friedman's test of any difference: χ² = {found.friedman[0]:.2f}, {p_value(found.friedman[1])}."
+            f"Friedman's test of any difference: χ² = {found.friedman[0]:.2f}, "
+            f"{p_value(found.friedman[1])}."
         )
     if found.p is None:
         notes.append(
-            f"No pair is tested: with {len(found.models)} models, no difference can reach significance "
+            f"No pair is tested: with {len(found.models)} models, no difference can reach "
+            "significance "
             f"on fewer than {datasets_needed(len(found.models))} datasets."
         )
     if found.left_out:
@@ -270,7 +276,10 @@ def matrix(found: Overall) -> Table:
             if label in scores and (rank := scores[label].rank):
                 row[-1].shade = (1 - (rank - 1) / max(1, count - 1)) ** 2
     headings = [Heading(board.title, detail=arrow(board.metric)) for board in found.boards]
-    note = "Each dataset's ranking metric. The best is bold, and better ranks are darker."
+    note = (
+        "Each dataset's ranking metric. The best is bold, and better ranks are more "
+        "strongly shaded."
+    )
     return Table(
         f"Model × dataset: {found.title}", [Heading("model", False), *headings], rows, [note]
     )

@@ -48,7 +48,7 @@ def publish(
     keys: Sequence[str],
     latest: bool,
 ) -> Published:
-    """`keys` are the run's entries in the store. `latest` also copies the report beside the folder."""
+    """`keys` are the run's entries in the store. `latest` puts a copy beside the folder too."""
     info = outcome.run.info
     info.status = outcome.status
     view = assemble.report(outcome)

@@ -1,0 +1,85 @@
+"""How often equally good models are called different, and a real difference is found.
+
+Model m is least squares on the m-th of several equally noisy copies of one signal, so the models
+are exactly equal in expectation, and are really fitted on each fold's training rows.
+"""
+
+import numpy as np
+import pytest
+from sklearn.model_selection import RepeatedKFold, ShuffleSplit
+
+from runner.analysis.leaderboard import leaderboards
+from runner.predictions import Fit, FitInfo, Fold, Predicted, Truth
+from runner.specs import MetricSpec
+from runner.store.record import Board, ModelRecord
+
+INFO = FitInfo(0, 0, 1)
+
+
+class Simulated:
+    def __init__(self, label, fits):
+        self.record, self.fits = ModelRecord(label, label, {}, {}, []), lambda: fits
+
+
+def trial(random, models, splitter, rows=200, advantage=0.0, copies=1):
+    noise = np.r_[1 - advantage, np.ones(models - 1)]
+    signal = random.normal(size=rows)
+    x = (signal[:, None] + noise * random.normal(size=(rows, models))).repeat(copies, axis=0)
+    y = (signal + random.normal(size=rows) / 2).repeat(copies)
+    groups = np.arange(rows).repeat(copies)
+    folds, fits = [], []
+    for at, (_, tested) in enumerate(splitter.split(signal)):
+        fold = Fold(0, at, 0, len(y), np.flatnonzero(np.isin(groups, tested)))
+        slopes = y[fold.train] @ x[fold.train] / (x[fold.train] ** 2).sum(axis=0)
+        folds.append(fold)
+        fits.append([Fit(INFO, Predicted(each)) for each in (x[fold.test] * slopes).T])
+    truth = Truth(y, groups=groups if copies > 1 else None)
+    record = type("Record", (), {"dataset": "d"})
+    entries = [Simulated(str(at), each) for at, each in enumerate(zip(*fits, strict=True))]
+    (board,) = leaderboards(
+        [Board(record, truth, folds, y, y, [MetricSpec("mse")], entries, False)]
+    )
+    return board
+
+
+def share_called_different(trials, *arguments, **options):
+    random = np.random.default_rng(0)
+    boards = (trial(random, *arguments, **options) for _ in range(trials))
+    return np.mean([any(board.is_behind(model) for model in board.ranked) for board in boards])
+
+
+SPLITS = {
+    "10 × 5 folds": RepeatedKFold(n_splits=5, n_repeats=10, random_state=0),
+    "10 folds": RepeatedKFold(n_splits=10, n_repeats=1, random_state=0),
+    "holdout": ShuffleSplit(1, test_size=0.33, random_state=0),
+}
+
+
+@pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.parametrize("models", [2, 6, 15])
+def test_equal_models_are_seldom_called_different(models, split):
+    share = share_called_different(300, models, SPLITS[split])
+    print(f"{models} models, {split}: {share:.1%}")
+    assert share <= 0.075  # 5%, and two standard errors of 300 trials.
+
+
+def test_the_bootstrap_draws_whole_groups():
+    assert share_called_different(200, 2, SPLITS["holdout"], copies=8) <= 0.08
+
+
+def test_disjoint_parts_of_a_large_holdout_give_the_textbook_standard_error():
+    board = trial(np.random.default_rng(0), 2, SPLITS["holdout"], rows=70_000)
+    assert board.design.parts == 100
+    (fit,), (fold,) = board.leader.model.fits(), board.board.folds
+    losses = (board.board.truth.y[fold.test] - fit.test.values) ** 2
+    error = board.leader.scores["mse"].spread.variance ** 0.5
+    assert error == pytest.approx(losses.std() / len(losses) ** 0.5, rel=0.2)
+
+
+@pytest.mark.parametrize("split", SPLITS)
+def test_a_real_difference_is_found(split):
+    random = np.random.default_rng(1)
+    boards = [trial(random, 6, SPLITS[split], rows=600, advantage=0.6) for _ in range(50)]
+    found = [b.leader.label == "0" and all(map(b.is_behind, b.ranked[1:])) for b in boards]
+    print(f"{split}: {np.mean(found):.0%}")
+    assert np.mean(found) >= 0.8
