@@ -1,4 +1,4 @@
-"""Writing files so that a reader, or a crash, sees the old content or the new and nothing between."""
+"""Writing files so that a reader, or a crash, sees either the old content or the new."""
 
 import os
 from collections.abc import Iterator
@@ -19,8 +19,8 @@ def writing(place: Path) -> Iterator[None]:
         raise
     except OSError as error:
         raise StorageError(
-            f"Cannot write to {place}: {error.strerror or error}. Earlier results are unharmed, and "
-            "saved fits will be reused. Free some space, or choose another output= or store=."
+            f"Cannot write to {place}: {error.strerror or error}. Earlier results are unharmed, "
+            "and saved fits will be reused. Free some space, or choose another output= or store=."
         ) from None
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import importlib.abc
 import importlib.machinery
 import importlib.metadata
 import importlib.util
@@ -11,6 +12,7 @@ import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from runner import __version__
@@ -19,6 +21,9 @@ from runner.resources import PACKAGE
 
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "numpy": "numpy", "scipy": "scipy", "pandas": "pandas"}
 _EXTRAS = ("xgboost", "lightgbm")
+
+Modules = dict[str, tuple[str, bytes]]
+"""The file and the source of each module, by its name."""
 
 
 def locate(path: str, key: str) -> Any:
@@ -42,6 +47,26 @@ def locate(path: str, key: str) -> Any:
 def add_import_paths(paths: tuple[str, ...]) -> None:
     sys.path.extend(path for path in paths if path not in sys.path)
     importlib.invalidate_caches()
+
+
+def pin(modules: Modules) -> None:
+    """Import these modules from the source given, whatever their files and bytecode hold by now.
+
+    Otherwise an edit during a run would store the new code's fits under the old code's keys.
+    """
+
+    class Loader(importlib.machinery.SourceFileLoader):
+        def get_code(self, fullname: str) -> CodeType:
+            return self.source_to_code(modules[fullname][1], self.path)
+
+    class Finder(importlib.abc.MetaPathFinder):
+        def find_spec(self, name: str, *_: Any, **__: Any) -> importlib.machinery.ModuleSpec | None:
+            if name not in modules:
+                return None
+            file = modules[name][0]
+            return importlib.util.spec_from_file_location(name, file, loader=Loader(name, file))
+
+    sys.meta_path.insert(0, Finder())
 
 
 @cache
@@ -80,6 +105,7 @@ class Code:
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
         """Source by its path under the import root, as in `package/module.py`."""
+        self.modules: Modules = {}
         self.libraries: dict[str, str] = {}
         self._seen: set[str] = set()
 
@@ -119,6 +145,7 @@ class Code:
             tree = ast.parse(source)
         except (SyntaxError, ValueError):
             return
+        self.modules[".".join(parts)] = str(file), source
         for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 for alias in node.names:

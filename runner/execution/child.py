@@ -83,7 +83,8 @@ def _kill(process: Any) -> None:
 def _stop(process: Any, dumps: Any, trace: bool) -> tuple[int, str]:
     if trace and _POSIX and process.is_alive():
         os.kill(process.pid, signal.SIGUSR1)
-        process.join(0.1)
+        dumps.poll(0.5)
+        process.join(0.1)  # The stack is written a line at a time.
     _kill(process)
     process.join()
     stack = os.read(dumps.fileno(), 65536) if _POSIX and dumps.poll() else b""
@@ -102,9 +103,10 @@ def _work(
     if sys.platform == "linux":
         import ctypes
 
-        ctypes.CDLL(None).prctl(
-            1, signal.SIGKILL
-        )  # PR_SET_PDEATHSIG: end if the nursery is killed.
+        # PR_SET_PDEATHSIG: end if the nursery is killed.
+        ctypes.CDLL(None).prctl(1, signal.SIGKILL)
+    # The nursery's input carries its orders, which a program that a model starts must not read.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)

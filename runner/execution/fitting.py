@@ -5,18 +5,18 @@ import traceback
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from runner.data.splitters import draw as draw
 from runner.data.table import Dataset
-from runner.errors import described
+from runner.errors import InputError, described
 from runner.execution.child import beat
 from runner.execution.tasks import Batch, Task
 from runner.models import build, sharing, tuning
 from runner.models.recipe import Recipe
 from runner.models.training import Prepared, train
-from runner.predictions import Failure, Fit, FitInfo, Truth
+from runner.predictions import Array, Failure, Fit, FitInfo, Fold, Truth
 from runner.store import blob
 
 _MOST_WARNINGS = 20
@@ -27,8 +27,19 @@ _prepared: dict[str, tuple[Prepared, Counter[str]]] = {}
 def check(recipes: list[Recipe], truth: Truth) -> None:
     with warnings.catch_warnings(action="ignore"):
         for recipe in recipes:
-            build.check(recipe, truth)
+            try:
+                build.check(recipe, truth)
+            except InputError:
+                raise
+            except Exception as error:
+                raise InputError(f"models.{recipe.name}: {described(error)}") from None
             beat()
+
+
+def check_inner_folds(recipe: Recipe, truth: Truth, times: Array | None, folds: list[Fold]) -> None:
+    for fold in folds:
+        tuning.inner_folds(recipe, truth, times, fold.train, fold.seed)
+        beat()
 
 
 def keep(key: str, dataset: Dataset, forget: list[str]) -> None:
@@ -49,8 +60,20 @@ def run(batch: Batch, threads: int) -> Iterator[tuple[list[bytes] | Failure, flo
                 _fit(task, *_prepared[batch.preparation], batch.train_scores, threads)
             )
         except BaseException as error:
-            outcome = Failure(described(error), traceback.format_exc()[-20_000:])
+            outcome = _failure(error)
         yield outcome, time.perf_counter() - start
+
+
+def _failure(error: BaseException) -> Failure:
+    message = type(error).__name__
+    with suppress(Exception):  # The exception's own __str__ may be at fault.
+        message = described(error)
+    return Failure(_storable(message), _storable(traceback.format_exc()[-20_000:]))
+
+
+def _storable(text: str) -> str:
+    """A file name that is not UTF-8 leaves surrogates in a message, and they cannot be saved."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 @contextmanager
@@ -58,7 +81,8 @@ def _collected(earlier: Counter[str]) -> Iterator[Counter[str]]:
     counts = Counter(earlier)
 
     def count(message: Any, category: type, *_: Any, **__: Any) -> None:
-        text = f"{category.__name__}: {str(message).strip().partition(chr(10))[0][:300]}"
+        first_line = str(message).strip().partition("\n")[0]
+        text = _storable(f"{category.__name__}: {first_line[:300]}")
         if text in counts or len(counts) < _MOST_WARNINGS:
             counts[text] += 1
 

@@ -8,14 +8,23 @@ from runner.execution.nursery import Nursery
 from runner.execution.tasks import Batch, Outcome, Task
 from runner.execution.worker import Limits, Remote, Worker, WorkerLost
 from runner.predictions import Failure
+from runner.sources import Modules
 
 _KEEP, _RUN = Remote("runner.execution.fitting:keep"), Remote("runner.execution.fitting:run")
+_PIN = Remote("runner.sources:pin")
 _CELLS_HELD = 20_000_000
 
 
 class Lane:
-    def __init__(self, nursery: Nursery, import_paths: tuple[str, ...], limits: Limits) -> None:
+    def __init__(
+        self,
+        nursery: Nursery,
+        import_paths: tuple[str, ...],
+        limits: Limits,
+        modules: Modules | None = None,
+    ) -> None:
         self._nursery, self._import_paths, self._limits = nursery, import_paths, limits
+        self._modules = modules
         self._worker: Worker | None = None
         self._held: dict[str, int] = {}
         self._cancelled = False
@@ -39,6 +48,8 @@ class Lane:
     def _ready(self, key: str, dataset: Callable[[], Dataset]) -> Worker:
         if self._worker is None:
             self._worker, self._held = Worker(self._nursery, self._import_paths), {}
+            if self._modules:
+                self._worker.call(_PIN, self._modules)
         if self._cancelled:
             self._worker.kill()
         if key not in self._held:

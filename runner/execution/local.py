@@ -29,7 +29,7 @@ def run(
     )
     count = max(1, min(jobs, work.task_count, psutil.virtual_memory().available // largest))
     schedule = Schedule(work.batches)
-    lanes = [Lane(nursery, work.import_paths, limits) for _ in range(count)]
+    lanes = [Lane(nursery, work.import_paths, limits, work.modules) for _ in range(count)]
 
     def drive(number: int, lane: Lane) -> None:
         try:

@@ -90,9 +90,14 @@ class Plan:
         for board in self.boards:
             dataset = board.loaded.dataset
             rows = [row for row in board.rows if not all(key in have for key in row.keys)]
+            recipes = [row.recipe for row in rows]
+            # A threshold needs no new fit, so a stored model can be given one that it cannot take.
+            cut = [row.recipe for row in board.rows if row.recipe.threshold is not None]
+            if recipes or cut:
+                self._scout.check([*recipes, *cut], dataset.truth)
             if not rows:
                 continue
-            self._scout.check([row.recipe for row in rows], dataset.truth)
+            self._scout.check_inner_folds(recipes, dataset, board.folds)
             datasets[dataset.digest] = dataset
             for family in self._families(rows):
                 recipe = family[0].recipe
@@ -115,7 +120,8 @@ class Plan:
                     batches[name].tasks.append(
                         Task(tuple(needed.values()), tuple(needed), estimate)
                     )
-        return Work(datasets, list(batches.values()), self.experiment.import_paths)
+        modules = self.fingerprints.code.modules
+        return Work(datasets, list(batches.values()), self.experiment.import_paths, modules)
 
     def _families(self, rows: list[PlannedRow]) -> list[list[PlannedRow]]:
         def identify(at: int, rest: dict[str, Any]) -> str:
@@ -147,7 +153,8 @@ def _draft(spec: BoardSpec, loaded: Loaded) -> PlannedBoard:
     if not metrics:
         fitting = listed([each.name for each in registry.defaults(truth)], 3)
         raise InputError(
-            f"metrics: none of {listed(unsuited)} suits {spec.dataset_label} ({kind}). Try {fitting}."
+            f"metrics: none of {listed(unsuited)} suits {spec.dataset_label} ({kind}). "
+            f"Try {fitting}."
         )
     for metric in metrics:
         registry.check(metric, truth)
@@ -161,8 +168,8 @@ def _draft(spec: BoardSpec, loaded: Loaded) -> PlannedBoard:
     size, memory = len(truth.y) * encoded_width(dataset.features) * 8, psutil.virtual_memory().total
     if size > memory / 3 and any("standard" in row.recipe.preprocess[:1] for row in rows):
         raise InputError(
-            f"{key}: encoded, the table takes {size / 1e9:.1f} GB, and the limit is a third of this "
-            f"machine's {memory / 1e9:.0f} GB. Drop columns of many levels, or sample the rows."
+            f"{key}: encoded, the table takes {size / 1e9:.1f} GB, and the limit is a third of "
+            f"this machine's {memory / 1e9:.0f} GB. Drop columns of many levels, or sample rows."
         )
     reasons: list[tuple[Any, str]] = [
         (absent, f"Left out, with no estimator for {truth.task}: {listed(absent)}."),

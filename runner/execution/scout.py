@@ -17,6 +17,7 @@ from runner.store import blob
 from runner.store.store import Store
 
 _DRAW, _CHECK = Remote("runner.execution.fitting:draw"), Remote("runner.execution.fitting:check")
+_CHECK_INNER = Remote("runner.execution.fitting:check_inner_folds")
 _PATIENCE = Limits(timeout=600)
 
 
@@ -71,6 +72,10 @@ class Scout:
             raise InputError(
                 f"models: one cannot be built in a worker process: {described(error)}"
             ) from None
+
+    def check_inner_folds(self, recipes: list[Recipe], dataset: Dataset, folds: list[Fold]) -> None:
+        for recipe in {each.tuning.inner: each for each in recipes if each.tuning}.values():
+            self._call(_CHECK_INNER, recipe, dataset.truth, dataset.times, folds)
 
     def close(self) -> None:
         if self._worker:

@@ -1,12 +1,13 @@
 """The units of work: a task is one fit, and a batch is tasks that share a prepared fold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from runner.data.table import Dataset
 from runner.models.recipe import Recipe
 from runner.models.sharing import size_of, sklearn_name
 from runner.predictions import Failure, Fold
+from runner.sources import Modules
 
 # Seconds a fit, and seconds a million cells, for 100 trees where there are trees. They only set
 # the order until a first fit has been timed.
@@ -56,6 +57,8 @@ class Work:
     datasets: dict[str, Dataset]
     batches: list[Batch]
     import_paths: tuple[str, ...]
+    modules: Modules = field(default_factory=dict)
+    """The user's code as it was when the keys were made."""
 
     @property
     def task_count(self) -> int:

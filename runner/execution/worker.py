@@ -82,12 +82,11 @@ class Worker:
 
     def _wait(self, limits: Limits, memory: int) -> None:
         waited, step = 0.0, 0.01 if limits.memory else 0.1
-        while True:
-            start = time.monotonic()
-            if self._link.poll(step):
-                return
+        last = time.monotonic()
+        while not self._link.poll(step):
+            now = time.monotonic()
             # Time in which this process was suspended is not the fit's.
-            waited += min(time.monotonic() - start, 1)
+            waited, last = waited + min(now - last, 1), now
             if limits.timeout and waited > limits.timeout:
                 raise self._lost(f"Timeout: the fit ran past timeout={limits.timeout:g} seconds")
             if limits.memory and self._resident() - memory > limits.memory:

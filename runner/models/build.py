@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 
 from runner.data.target import find_class
 from runner.errors import InputError, closest, described, hint
+from runner.metrics import registry
 from runner.models.recipe import Recipe
 from runner.predictions import Truth
 from runner.sources import locate
@@ -23,9 +24,8 @@ def instantiate(value: Any, key: str) -> Any:
     if isinstance(value, list | tuple):
         return type(value)(instantiate(item, key) for item in value)
     if not isinstance(value, dict):
-        return (
-            clone(value) if hasattr(value, "get_params") and not isinstance(value, type) else value
-        )
+        # A copy, or what an object learns in one fold would be there in the next.
+        return value if isinstance(value, type) else clone(value, safe=False)
     given = {name: instantiate(item, f"{key}.{name}") for name, item in value.items()}
     if "_target_" not in given:
         return given
@@ -115,6 +115,8 @@ def parts(estimator: Any, parameters: dict[str, Any]) -> Iterator[Any]:
 
 def from_libraries(estimator: Any, parameters: dict[str, Any]) -> bool:
     """Whether none of the user's code is in it, so that its manners are known."""
+    if any(callable(v) for k, v in parameters.items() if k.endswith("scoring")):
+        return False  # A scorer may hold a label, or a function, out of sight.
     owners = [*map(type, parts(estimator, parameters)), *filter(callable, parameters.values())]
     return all(
         str(getattr(each, "__module__", "")).partition(".")[0] in _LIBRARIES for each in owners
@@ -162,8 +164,36 @@ def check(recipe: Recipe, truth: Truth) -> None:
             raise InputError(f"{key}: {kind.__name__} is not made for {truth.task}.")
         class_parameters(parameters_of(estimator), truth, f"{key}.params")
         _validate(estimator, f"{key}.params")
+        _check_scores(recipe, estimator, key)
         if kind.__module__.startswith(("xgboost", "lightgbm")):
             _check_keywords(kind, [*recipe.params, *chosen], f"{key}.params")
+
+
+def _check_scores(recipe: Recipe, estimator: Any, key: str) -> None:
+    """A threshold, and a metric to tune on, need scores that not every estimator gives."""
+    name, tuning = type(estimator).__name__, recipe.tuning
+    probabilities = hasattr(estimator, "predict_proba")
+    gives = {
+        "probabilities": probabilities,
+        "scores": probabilities or hasattr(estimator, "decision_function"),
+    }
+    cuts = recipe.threshold is not None or (tuning and tuning.threshold_metric)
+    if cuts and not gives["scores"]:
+        raise InputError(
+            f"{key}.threshold: {name} gives neither probabilities nor a decision function."
+        )
+    if probabilities and recipe.threshold is not None and not 0 <= recipe.threshold <= 1:
+        raise InputError(
+            f"{key}.threshold: {name} gives probabilities, so expected a number from 0 to 1, "
+            f"got {recipe.threshold:g}."
+        )
+    if tuning and tuning.metric:
+        metric = registry.resolve(tuning.metric)
+        if not gives.get(metric.needs, True):
+            raise InputError(
+                f"{key}.tune: {metric.name} needs {metric.needs}, which {name} does not give. "
+                f"Set {key}.search.metric to another metric, such as balanced_accuracy."
+            )
 
 
 def _check_keywords(kind: Any, names: list[str], key: str) -> None:

@@ -61,6 +61,7 @@ class Fingerprints:
             code = Code()
             code.follow(dotted)
             self.code.files |= code.files
+            self.code.modules |= code.modules
             self.code.libraries |= code.libraries
             self._by_path[dotted] = digest(
                 dotted, sorted(code.files.items()), sorted(code.libraries.items())
@@ -123,7 +124,7 @@ class Fingerprints:
         return self.describe([*reduced[:3], *(list(items or ()) for items in reduced[3:5])])
 
     def _definition(self, value: Any) -> Any:
-        """By name and file if it can be imported; by its code if it lives in a script or notebook."""
+        """By name and file if it can be imported; by its code if it is in a script or notebook."""
         module = sys.modules.get(value.__module__)
         if module and module.__name__ != "__main__" and "<" not in value.__qualname__:
             return self._path(f"{value.__module__}.{value.__qualname__}")

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
@@ -35,7 +36,10 @@ class Learner:
         known = build.from_libraries(estimator, parameters)
         # Codes are quicker than text, and XGBoost takes nothing else. Code that may know the
         # classes by name gets the user's own labels.
-        self._own_labels = bool(named) or not known
+        final = _final(estimator)[0]
+        needs_codes = type(final).__module__.startswith("xgboost")
+        self._class_weights = {k: v for k, v in named.items() if k.endswith("class_weight")}
+        self._own_labels = named != self._class_weights or not (known or needs_codes)
         in_place = any(v is False and "copy" in k for k, v in parameters.items())
         self._copies = in_place or not known
         self.unweighted = False
@@ -50,17 +54,23 @@ class Learner:
         if len(self._labels):
             self._seen = np.flatnonzero(np.bincount(y))
             y = self._labels[y] if self._own_labels else np.searchsorted(self._seen, y)
+            if self._class_weights and not self._own_labels:
+                self._weigh_codes()
         arguments = {}
         if weights is not None:
-            final, prefix = self.estimator, ""
-            while hasattr(final, "steps") and isinstance(final.steps, list):
-                name, final = final.steps[-1]
-                prefix += f"{name}__"
+            final, prefix = _final(self.estimator)
             if has_fit_parameter(final, "sample_weight"):
                 arguments[f"{prefix}sample_weight"] = weights.copy()
             self.unweighted = not arguments
         with self._spread_over(threads):
             self.estimator.fit(self._own(table), y.copy(), **arguments)
+
+    def _weigh_codes(self) -> None:
+        """scikit-learn misreads `class_weight` for text labels that look like numbers."""
+        seen = self._labels[self._seen].tolist()
+        for name, weights in self._class_weights.items():
+            coded = {code: weights.get(label, 1) for code, label in enumerate(seen)}
+            self.estimator.set_params(**{name: coded})
 
     def _spread_over(self, threads: int) -> ExitStack:
         """Use spare cores, but only where the number of threads cannot change a result."""
@@ -120,6 +130,15 @@ class Learner:
             raise ValueError(
                 f"the model predicted {error}, which is no class of the target"
             ) from None
+
+
+def _final(estimator: Any) -> tuple[Any, str]:
+    """The estimator at the end of any pipelines, and the prefix of its parameters."""
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    return estimator, prefix
 
 
 def _argmax_is_prediction(name: str, probabilities: Array) -> bool:

@@ -33,6 +33,8 @@ class Recipe(Spec, frozen=True):
     params: dict[str, Any]
     preprocess: tuple[Any, ...]
     tuning: Tuning | None = None
+    threshold: float | None = None
+    """A fixed one. It is applied to stored scores, and so is no part of the key."""
 
     @property
     def bare(self) -> bool:
@@ -61,7 +63,8 @@ def recipe_for(
         estimator = estimator["_target_"]
     params = {key: value for key, value in params.items() if key not in model.tune}
     tuning = _tuning(model, truth, metrics, split)
-    return Recipe(model.name, estimator, params, model.preprocess, tuning)
+    fixed = None if truth.positive is None or isinstance(model.threshold, str) else model.threshold
+    return Recipe(model.name, estimator, params, model.preprocess, tuning, fixed)
 
 
 def _tuning(
@@ -74,8 +77,10 @@ def _tuning(
     if search.metric is not None:
         if not registry.resolve(search.metric).suits(truth):
             raise InputError(
-                f"models.{model.name}.search.metric: {search.metric.name} does not suit this target."
+                f"models.{model.name}.search.metric: {search.metric.name} does not suit "
+                "this target."
             )
+        registry.check(search.metric, truth)
         metrics = [search.metric, *metrics]
     by_labels = [each for each in metrics if registry.resolve(each).needs == "labels"]
     ranges = any(isinstance(each, dict) for each in model.tune.values())

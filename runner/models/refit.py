@@ -1,5 +1,9 @@
 """A model fitted on all rows, which takes a table like the original and answers in its labels."""
 
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
@@ -7,12 +11,13 @@ import cloudpickle
 import msgspec
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from runner.data import formats, sources
 from runner.data.columns import Typer
 from runner.data.layout import tidy
-from runner.data.table import Column, Dataset, Table
-from runner.errors import InputError
+from runner.data.table import Column, Dataset
+from runner.errors import InputError, listed
 from runner.models import tuning
 from runner.models.recipe import Recipe
 from runner.models.training import Prepared, train
@@ -27,7 +32,6 @@ class Refitted:
         dataset: Dataset,
         spec: DatasetSpec,
         seed: int,
-        threshold: float | None,
     ) -> None:
         truth = dataset.truth
         rows = (
@@ -36,14 +40,17 @@ class Refitted:
             else np.argsort(dataset.times, kind="stable")
         )
         self.chosen_: dict[str, Any] = {}
-        self.threshold_ = threshold
+        self.threshold_ = recipe.threshold
         if recipe.tuning:
             self.chosen_, tuned = tuning.choose(recipe, dataset, rows, seed, lambda: None)
-            self.threshold_ = threshold if tuned is None else tuned
+            self.threshold_ = recipe.threshold if tuned is None else tuned
         prepared = Prepared(dataset, rows, rows[:0], recipe, seed)
         self._learner = next(train(recipe, [self.chosen_], prepared)).learner
         self._preprocessor = prepared.preprocessor
-        self._columns = [(c.name, c.kind, c.levels, c.declared) for c in dataset.features]
+        self._columns = [replace(column, values=np.zeros(0)) for column in dataset.features]
+        # A bare estimator knows only its own categories. The user's steps get new text as it is.
+        standard = "standard" in recipe.preprocess[:1]
+        self._unseen = "ignored" if standard else "missing" if recipe.bare else None
         self._spec = msgspec.structs.replace(
             spec, frame=None, loader=None, url=None, openml=None, skip_rows=(), spelling="keep"
         )
@@ -68,36 +75,61 @@ class Refitted:
         return bytes(cloudpickle.dumps(self))
 
     def _answers(self, data: pd.DataFrame | str | Path) -> Predicted:
+        converted = set()
         if isinstance(data, str | Path):
             table = sources.read(msgspec.structs.replace(self._spec, path=str(data)), Path())
         else:
             table = formats.from_frame(
                 data, msgspec.structs.replace(self._spec, columns=()), "the table"
             )
-        typer = Typer(table, self._spec)
-        features = tuple(self._column(table, typer, *each) for each in self._columns)
-        return self._learner.predict(
-            self._preprocessor.transform(features, np.arange(len(table.rows)))
-        )
-
-    def _column(
-        self,
-        table: Table,
-        typer: Typer,
-        name: str,
-        kind: Any,
-        levels: tuple[str, ...],
-        declared: bool,
-    ) -> Column:
+            # A named index comes first among the table's columns.
+            pairs = zip(table.names[-data.shape[1] :], data.items(), strict=True)
+            converted = {name for name, (_, cells) in pairs if not is_string_dtype(cells.dropna())}
+        typer, features = Typer(table, self._spec), []
         names = {tidy(each).casefold(): each for each in table.names}
-        if name not in table.names and name.casefold() not in names:
-            raise InputError(
-                f"{table.source} has no column {name!r}, which the model was fitted on."
-            )
-        column = typer.column(name if name in table.names else names[name.casefold()], kind)
-        if kind != "category":
-            return Column(name, kind, column.values)
-        form = str.casefold if self._merges else str
-        position = {form(level): at for at, level in enumerate(levels)}
-        codes = np.array([*(position.get(form(level), len(levels)) for level in column.levels), -1])
-        return Column(name, kind, codes[column.values], (*levels, "(unseen)"), declared)
+        for fitted in self._columns:
+            name = fitted.name if fitted.name in table.names else names.get(fitted.name.casefold())
+            if name is None:
+                raise InputError(
+                    f"{table.source} has no column {fitted.name!r}, which the model was fitted on."
+                )
+            column = typer.column(name, fitted.kind)
+            if fitted.kind == "category":
+                features.append(self._recoded(column, fitted, name in converted))
+            else:
+                features.append(replace(fitted, values=column.values))
+        rows = np.arange(len(table.rows))
+        return self._learner.predict(self._preprocessor.transform(tuple(features), rows))
+
+    def _recoded(self, column: Column, fitted: Column, converted: bool) -> Column:
+        """The column in the codes of the fit. pandas has `converted` 01 to 1, or TRUE to True."""
+        form = _value if converted else str.casefold if self._merges else str
+        positions = defaultdict(list)
+        for at, level in enumerate(fitted.levels):
+            positions[form(level)].append(at)
+        codes: list[int] = []
+        unseen: list[str] = []
+        for level in column.levels:
+            found = positions.get(form(level), [])
+            if len(found) > 1:
+                raise InputError(
+                    f"column {column.name!r}: {level} could be any of "
+                    f"{listed(fitted.levels[at] for at in found)}. Read the column as text, or "
+                    "pass the file's path."
+                )
+            if found:
+                codes.append(found[0])
+            elif self._unseen is not None:
+                codes.append(len(fitted.levels) if self._unseen == "ignored" else -1)
+            else:
+                codes.append(len(fitted.levels) + len(unseen))
+                unseen.append(level)
+        values = np.array([*codes, -1])[column.values]
+        return replace(fitted, values=values, levels=(*fitted.levels, *unseen))
+
+
+def _value(level: str) -> Decimal | str:
+    with suppress(InvalidOperation):
+        if (number := Decimal(level)).is_finite():
+            return number
+    return level.casefold()

@@ -11,7 +11,7 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from runner.data import splitters
 from runner.data.table import Dataset
-from runner.errors import described
+from runner.errors import InputError, described
 from runner.metrics import registry
 from runner.metrics.sample import Sample
 from runner.models import sharing
@@ -32,9 +32,9 @@ def choose(
     candidates = _candidates(tuning, seed)
     answers: dict[int, list[Predicted]] = {at: [] for at in range(len(candidates))}
     members = [(recipe.estimator, recipe.params | each) for each in candidates]
-    families = sharing.families(members, lambda _, rest: repr(sorted(rest.items())))
+    families = sharing.families(members, lambda _, rest: _identity(rest))
     tested = []
-    for inner_train, inner_test in _inner_folds(tuning, dataset, rows, seed):
+    for inner_train, inner_test in inner_folds(recipe, truth, dataset.times, rows, seed):
         prepared = Prepared(dataset, inner_train, inner_test, recipe, seed)
         tested.append(inner_test)
         for family in families:
@@ -52,11 +52,10 @@ def choose(
                         raise
                     failed = left.pop(0)
                     del answers[failed]
+                    beat()
                     warnings.warn(
                         f"tune left out {candidates[failed]}: {described(error)}", stacklevel=1
                     )
-    if not tested:
-        raise ValueError("no inner fold has two classes to train on")
     features, best = prepared.train.shape[1], next(iter(answers))
     if tuning.metric is not None:
         scores = {
@@ -66,6 +65,14 @@ def choose(
     if tuning.threshold_metric is None:
         return candidates[best], None
     return candidates[best], _threshold(tuning.threshold_metric, truth, tested, answers[best])
+
+
+def _identity(params: dict[str, Any]) -> frozenset[tuple[str, str | int]]:
+    """Objects count as themselves: the text of a long one leaves parts out."""
+    return frozenset(
+        (name, repr(value) if isinstance(value, int | float) else id(value))
+        for name, value in params.items()
+    )
 
 
 def _candidates(tuning: Tuning, seed: int) -> list[dict[str, Any]]:
@@ -88,17 +95,32 @@ class _Range:
         return int(np.floor(value)) if self._whole else value
 
 
-def _inner_folds(
-    tuning: Tuning, dataset: Dataset, rows: Array, seed: int
+def inner_folds(
+    recipe: Recipe, truth: Truth, times: Array | None, rows: Array, seed: int
 ) -> list[tuple[Array, Array]]:
-    truth = dataset.truth
+    """Training and test rows within `rows`, less any fold that would train on one class."""
+    assert recipe.tuning is not None
+    key = f"models.{recipe.name}"
+    refusal = f"{key}: cannot tune inside {len(rows):,} training rows"
     inside = Truth(
         truth.y[rows], truth.classes, groups=None if truth.groups is None else truth.groups[rows]
     )
-    times = None if dataset.times is None else dataset.times[rows]
-    folds = splitters.draw(tuning.inner, seed, inside, times, None)
+    try:
+        folds = splitters.draw(
+            recipe.tuning.inner, seed, inside, None if times is None else times[rows], None
+        )
+    except InputError as error:
+        reason = str(error).replace("split.folds", f"{key}.search.folds")
+        raise InputError(f"{refusal}: {reason}") from None
     pairs = [(rows[fold.train], rows[fold.test]) for fold in folds]
-    return [pair for pair in pairs if not truth.classes or np.ptp(truth.y[pair[0]])]
+    if truth.classes:
+        pairs = [pair for pair in pairs if np.ptp(truth.y[pair[0]])]
+        if not pairs or not np.ptp(truth.y[np.concatenate([test for _, test in pairs])]):
+            raise InputError(
+                f"{refusal}: the inner folds cannot both train and test on two classes. The rarer "
+                "class needs more rows, or set the value in place of tuning it."
+            )
+    return pairs
 
 
 def _pooled(truth: Truth, tested: list[Array], answers: list[Predicted], features: int) -> Sample:

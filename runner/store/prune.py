@@ -31,7 +31,10 @@ def prune(store: Store, older_than: float | None, dry_run: bool) -> Pruned:
     for file in store.claims.glob("*.json"):
         if (claim := store.read_claim(file)) is None:
             continue
-        age = (now - file.stat().st_mtime) / _DAY
+        try:
+            age = (now - file.stat().st_mtime) / _DAY
+        except FileNotFoundError:  # Another prune has just removed it.
+            continue
         run = peek(store.root.resolve() / claim.folder)
         kept = (
             (run is not None and run.id == file.stem) if claim.finished else age < UNFINISHED_DAYS

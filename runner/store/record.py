@@ -22,6 +22,8 @@ class ModelRecord(Struct):
     baseline: bool = False
     own_scores: dict[str, list[float | None]] = {}
     """Scores by the user's own functions, for when those can no longer be imported."""
+    tuned_on: list[dict[str, Any]] = []
+    """The metrics that tuning went by, since `report` may change those of the board."""
 
 
 class BoardRecord(Struct):

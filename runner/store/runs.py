@@ -148,9 +148,13 @@ def find(name: str | Path) -> Path:
     """A run's folder, from itself, a file in it, or the experiment's folder (its latest run)."""
     folder = Path(name).expanduser().absolute()
     folder = folder.parent if folder.is_file() else folder
-    if not (folder / INFO).exists() and (runs := under(folder)):
-        return runs[-1][0]
-    return folder
+    if (folder / INFO).exists():
+        return folder
+    newest = max(folder.glob(f"[!.]*/{INFO}"), key=os.path.getmtime, default=None)
+    if newest and peek(newest.parent) is None:
+        return newest.parent  # Opening it will say why; an older run must not stand in for it.
+    runs = under(folder)
+    return runs[-1][0] if runs else folder
 
 
 def load(folder: Path) -> Run:

@@ -15,7 +15,7 @@ from runner.redaction import OBJECT
 from runner.report import records, tables
 from runner.report.escaping import spreadsheet
 from runner.report.render import Renderer
-from runner.specs import DatasetSpec, ModelSpec, SplitSpec
+from runner.specs import DatasetSpec, MetricSpec, ModelSpec, SplitSpec
 from runner.store import runs
 from runner.store.record import Board, Model, Run
 from runner.store.store import Store
@@ -85,7 +85,13 @@ def latex(
     return file
 
 
-def refit(board: Board, model: ModelSpec, dataset: DatasetSpec, store: Store) -> "Refitted":
+def refit(
+    board: Board,
+    model: ModelSpec,
+    dataset: DatasetSpec,
+    store: Store,
+    tuned_on: Sequence[MetricSpec] = (),
+) -> "Refitted":
     from runner.models.refit import Refitted
 
     data = roles.load(dataset, store.downloads).dataset
@@ -95,12 +101,14 @@ def refit(board: Board, model: ModelSpec, dataset: DatasetSpec, store: Store) ->
             "Run the experiment again, and export from that run."
         )
     recipe = recipe_for(
-        model, data.truth, board.metrics, msgspec.convert(board.record.split_spec, SplitSpec)
+        model,
+        data.truth,
+        tuned_on or board.metrics,
+        msgspec.convert(board.record.split_spec, SplitSpec),
     )
     assert recipe is not None
-    threshold = None if isinstance(model.threshold, str) else model.threshold
     try:
-        return Refitted(recipe, data, dataset, board.folds[0].seed, threshold)
+        return Refitted(recipe, data, dataset, board.folds[0].seed)
     except InputError:
         raise
     except Exception as error:
@@ -113,14 +121,20 @@ def model(
     run: Run, label: str, dataset: str | None, folder: Path, output: str | None, store: Store
 ) -> Path:
     board, chosen = model_named(run, label, dataset)
-    if OBJECT.encode() in msgspec.json.encode([chosen.record.spec, board.record.spec]):
+    record = chosen.record
+    if OBJECT.encode() in msgspec.json.encode([record.spec, record.tuned_on, board.record.spec]):
         raise InputError(
             "This run was given Python objects, which are not stored. Use its Result's refit()."
         )
-    specs = (
-        msgspec.convert(chosen.record.spec, ModelSpec),
-        msgspec.convert(board.record.spec, DatasetSpec),
-    )
+    spec = msgspec.convert(record.spec, ModelSpec)
+    fitted_with = [spec.classifier, spec.regressor, spec.params, spec.preprocess, spec.tune]
+    if b"***" in msgspec.json.encode(fitted_with):
+        raise InputError(
+            f"model: {label} has a credential among its parameters, and a run does not record "
+            "those. Run it from Python, and use the Result's refit()."
+        )
+    source = msgspec.convert(board.record.spec, DatasetSpec)
+    tuned_on = msgspec.convert(record.tuned_on, list[MetricSpec])
     file = _target(output, folder, f"{runs.file_name(label)}.pkl")
-    write_atomically(file, refit(board, *specs, store).dumps())
+    write_atomically(file, refit(board, spec, source, store, tuned_on).dumps())
     return file

@@ -62,7 +62,8 @@ def board_record(board: PlannedBoard) -> BoardRecord:
 
 
 def _model(row: PlannedRow, results: Results) -> Model:
-    spec = row.spec.model
+    spec, tuning = row.spec.model, row.recipe.tuning
+    tuned_on = [each for each in (tuning.metric, tuning.threshold_metric) if each] if tuning else []
     record = ModelRecord(
         label=row.spec.label,
         name=spec.name,
@@ -71,6 +72,7 @@ def _model(row: PlannedRow, results: Results) -> Model:
         keys=row.keys,
         threshold=None if isinstance(spec.threshold, str) else spec.threshold,
         baseline=spec.name == "baseline" or sklearn_name(row.recipe.estimator).startswith("Dummy"),
+        tuned_on=plain(tuned_on),
     )
     return Model(record, partial(results.of, row.keys))
 
