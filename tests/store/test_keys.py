@@ -1,0 +1,147 @@
+import os
+import py_compile
+
+import pytest
+from support import info, leaderboard, save, table
+
+from runner import sources
+from runner.config.experiment import load
+from runner.models.fingerprint import Fingerprints
+from runner.models.recipe import Recipe
+from runner.workflow.evaluate import prepare
+
+BASE = ["models=knn", "split.folds=2"]
+TUNED = [*BASE, "models.knn.tune={p:[1,2]}"]
+OWN = {
+    "mine/__init__.py": "",
+    "mine/model.py": """
+from sklearn.dummy import DummyRegressor
+from .parts import shift
+
+class Model(DummyRegressor):
+    def predict(self, X):
+        import late
+        return super().predict(X) + shift.BY + late.BY + 0
+""",
+    "mine/parts/shift.py": "BY = 0\n",
+    "late.py": "BY = 0\n",
+    "step.py": "from sklearn.preprocessing import Normalizer\nclass Step(Normalizer): BY = 0\n",
+}
+
+
+@pytest.fixture
+def to_do(project, nurseries):
+    """The number of fits that a run would make."""
+
+    def count(*words):
+        experiment = load(words, multirun=False, config_dir=None, command="")
+        return prepare(experiment, nurseries, reports=False).work.task_count
+
+    return count
+
+
+def test_all_that_shapes_a_prediction_is_in_the_key(foldboard, to_do):
+    frame = table(classes=3).assign(n=[1, 2, 3] * 40, w=[1.5, 2.5] * 60)
+    frame["y"] = frame.y.str[1].astype(int)
+    words = [*save(frame), *BASE, "task=classification", "weight=w"]
+    foldboard(*words)
+    assert to_do(*words) == 0
+    for change in [
+        "drop=[c]",
+        "categorical=[n]",
+        "task=regression",
+        "split.stratify=false",
+        "seed=8",
+        "models.knn.preprocess=none",
+        "models.knn.preprocess=[standard,sklearn.decomposition.PCA]",
+        "models.knn.params.p=1",
+        "models.knn.classifier=sklearn.semi_supervised.LabelPropagation",
+    ]:
+        assert to_do(*words, change) == 2, change
+    for column in ("a", "y", "w"):
+        edited = frame.copy()
+        edited.loc[5, column] = (edited.loc[5, column] + 1) % 3
+        save(edited)
+        assert to_do(*words) == 2, column
+
+
+def test_the_seed_counts_even_where_the_folds_are_given(foldboard, to_do):
+    words = [*save(table().assign(part=[0, 1] * 60)), "fold=part", "models=decision_tree"]
+    foldboard(*words)
+    assert (to_do(*words), to_do(*words, "seed=8")) == (0, 2)
+
+
+def test_names_and_reported_metrics_are_not_in_the_key(foldboard, to_do):
+    words = [*save(table()), *BASE]
+    foldboard(*words)
+    for change in ["name=other", "metrics=[mcc,brier]", "positive=no", "jobs=1", "timeout=99"]:
+        assert to_do(*words, change) == 0, change
+    assert to_do(*save(table(), "moved.csv"), *BASE) == 0
+    twin = "{classifier:sklearn.neighbors.KNeighborsClassifier,params:{n_neighbors:5}}"
+    assert to_do(*words, f"+models.renamed={twin}") == 0
+    assert info(foldboard(*words, "+models=lda").folder)["fits"]["done"] == 2
+
+
+def test_a_tuned_models_key_has_its_search(foldboard, to_do):
+    words = [*save(table()), *TUNED, "metrics=[{name:fbeta,beta:2}]"]
+    foldboard(*words)
+    assert to_do(*words, "+metrics=mcc") == 0
+    assert to_do(*words, "metrics=[{name:fbeta,beta:2,label:mine}]") == 0
+    for change in [
+        "models.knn.tune={p:[1,3]}",
+        "models.knn.search.folds=3",
+        "models.knn.search.metric=mcc",
+        "models.knn.threshold=0.3",
+        "metrics=[{name:fbeta,beta:3}]",
+        "positive=no",
+    ]:
+        assert to_do(*words, change) == 2, change
+
+
+@pytest.mark.parametrize("package", ["sklearn", "numpy", "scipy", "pandas", "lightgbm"])
+def test_library_versions_are_in_the_key(monkeypatch, package):
+    recipe, real = Recipe("m", "lightgbm.LGBMClassifier", {}, ()), sources.version_of
+    before = Fingerprints().of(recipe)
+    monkeypatch.setattr(sources, "version_of", lambda name: "0" if name == package else real(name))
+    assert Fingerprints().of(recipe) != before
+
+
+@pytest.fixture
+def own(project):
+    (project / "mine/parts").mkdir(parents=True)
+    for name, text in OWN.items():
+        (project / name).write_text(text)
+    model = "+models.own={regressor:mine.model.Model,preprocess:[step.Step]}"
+    return [*save(table(classes=0)), "models=baseline", model, "split.folds=2", "metrics=[mae]"]
+
+
+def test_the_users_code_and_what_it_imports_are_in_the_key(foldboard, project, to_do, own):
+    foldboard(*own)
+    (project / "unrelated.py").write_text("BY = 1\n")
+    for name, text in OWN.items():
+        (project / name).write_text(text.replace("0", "1") or "BY = 1\n")
+        assert to_do(*own) == 2, name
+        (project / name).write_text(text)
+    assert to_do(*own) == 0
+
+
+def test_stale_bytecode_is_not_stored_as_the_new_code(foldboard, project, own):
+    # Python trusts bytecode if the source has kept its size and its second.
+    file = project / "late.py"
+    py_compile.compile(file)
+    before = file.stat()
+    file.write_text("BY = 9\n")
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert leaderboard(foldboard(*own).folder).loc[("own", "mae"), "mean"] > 8
+
+
+def test_an_edit_during_a_run_does_not_reach_it(foldboard, project, own):
+    (project / "step.py").write_text(
+        "from sklearn.preprocessing import Normalizer\n"
+        "class Step(Normalizer):\n"
+        "    def fit(self, X, y):\n"
+        "        open('late.py', 'w').write('BY = 900')\n"
+        "        return super().fit(X)\n"
+    )
+    means = leaderboard(foldboard(*own).folder)["mean"]
+    assert means["own", "mae"] == means["baseline", "mae"]
