@@ -52,7 +52,7 @@ def load(
         config=first.config,
         command=command,
         import_paths=folders.import_paths,
-        launcher=_launcher(first.hydra, len(composed)),
+        launcher=_launcher(first.hydra, len(composed), settings),
         notes=tuple(dict.fromkeys(notes)),
     )
 
@@ -176,7 +176,7 @@ def _check_hydra(hydra: dict[str, Any]) -> None:
             raise InputError(f"hydra.sweeper.params: expected `KEY: a,b` lines, got {value!r}.")
 
 
-def _launcher(hydra: dict[str, Any], jobs: int) -> dict[str, Any] | None:
+def _launcher(hydra: dict[str, Any], jobs: int, settings: Settings) -> dict[str, Any] | None:
     if hydra.get("hydra/sweeper", "basic") != "basic":
         raise InputError(
             "hydra/sweeper: only the basic sweeper is supported, because a setting chosen on the "
@@ -186,4 +186,9 @@ def _launcher(hydra: dict[str, Any], jobs: int) -> dict[str, Any] | None:
         if hydra.get("launcher"):
             raise InputError("hydra.launcher: choose a launcher, as in hydra/launcher=joblib.")
         return None
-    return {"name": hydra["hydra/launcher"], "options": hydra.get("launcher") or {}, "jobs": jobs}
+    if settings.executor.kind != "local":
+        raise InputError("hydra/launcher and executor=dask each say where fits run. Keep one.")
+    from runner.config.launcher import Launcher
+
+    launcher = {"name": hydra["hydra/launcher"], "options": hydra.get("launcher") or {}}
+    return launcher | {"jobs": Launcher(launcher).job_count(jobs)}

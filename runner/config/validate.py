@@ -261,6 +261,14 @@ def gate(value: Any) -> GateSpec:
     spec = _build(GateSpec, _mapping(value, "gates"), "gates.")
     if (spec.min, spec.max, spec.max_drop) == (None, None, None):
         raise InputError(f"gates: the gate on {spec.metric} needs a min, a max or a max_drop.")
+    if any(each is not None and math.isnan(each) for each in (spec.min, spec.max)):
+        raise InputError(f"gates: the gate on {spec.metric} has a limit that is no number.")
+    own = registry.canonical(spec.metric)
+    if spec.metric.lower().startswith("neg_") and own != spec.metric:
+        raise InputError(
+            f"gates: {spec.metric} is reported as {own}, with its usual sign. Write the gate as "
+            f"{{metric: {own}, max: …}}, or with max_drop."
+        )
     if spec.min is not None and spec.max is not None and spec.min > spec.max:
         raise InputError(f"gates: the gate on {spec.metric} has a min above its max.")
     return spec

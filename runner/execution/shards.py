@@ -1,8 +1,12 @@
 """Running work as the numbered jobs of a Hydra launcher, which share a file system."""
 
+import os
 import pickle
+import sys
 import threading
+import time
 from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +14,7 @@ from pathlib import Path
 import cloudpickle
 import msgspec
 
-from runner.errors import described
+from runner.errors import InputError, described
 from runner.execution import local, tasks
 from runner.execution.nursery import Nursery, usable_cores
 from runner.execution.tasks import Batch, Outcome, Receiver, Work
@@ -21,6 +25,8 @@ from runner.sources import add_import_paths
 from runner.store.store import Store
 
 Launch = Callable[[Callable[[int], None], int, str], None]
+# A job at work touches its log every second.
+_SILENCE_SECONDS = 20.0
 
 
 def _split(work: Work, count: int) -> list[list[Batch]]:
@@ -48,22 +54,24 @@ def run(
 ) -> None:
     """`jobs` is the workers in each launched job, or None for all of its cores."""
     shards = _split(work, count)
+    for file in folder.glob("*.log"):  # Those of an earlier run with the same output.
+        file.unlink()
     for key, dataset in work.datasets.items():
         write_atomically(folder / f"{key}.input", pickle.dumps(dataset))
     for number, batches in enumerate(shards):
-        write_atomically(folder / f"{number}.input", cloudpickle.dumps(batches))
+        write_atomically(folder / f"{number}.input", cloudpickle.dumps((batches, work.modules)))
+    paths = (*map(os.path.abspath, sys.path), *work.import_paths)
     cause = "its job ended early"
     try:
-        launch(
-            partial(_run_there, folder, work.import_paths, jobs, limits, store),
-            len(shards),
-            str(folder),
-        )
+        launch(partial(_run_there, folder, paths, jobs, limits, store), len(shards), str(folder))
     except Exception as error:
         cause = described(error)
+        if not any(folder.glob("*.log")):
+            raise InputError(f"hydra/launcher: no job could be started: {cause}") from None
+        _outwait(folder)
     finally:
         for file in folder.glob("*.input"):
-            file.unlink()
+            file.unlink(missing_ok=True)
     lost = Failure(f"Launcher: the fit did not come back: {cause}")
     for number, batches in enumerate(shards):
         log = folder / f"{number}.log"
@@ -71,6 +79,19 @@ def run(
         ended = dict(msgspec.json.decode(line, type=tuple[str, Failure | None]) for line in lines)
         for key in (key for batch in batches for task in batch.tasks for key in task.keys):
             receive(key, ended.get(key, lost) or store.get(key) or lost)
+
+
+def _outwait(folder: Path) -> None:
+    """A launcher gives up at the first job that is lost, while the others are still at work."""
+    signs, changed = None, time.monotonic()
+    while time.monotonic() - changed < _SILENCE_SECONDS:
+        time.sleep(0.2)
+        if signs != (now := {file: file.stat().st_mtime_ns for file in folder.glob("*.log")}):
+            signs, changed = now, time.monotonic()
+
+
+class _Withdrawn(Exception):
+    pass
 
 
 def _run_there(
@@ -82,7 +103,9 @@ def _run_there(
     number: int,
 ) -> None:
     add_import_paths(import_paths)
-    batches = pickle.loads((folder / f"{number}.input").read_bytes())
+    order, log = folder / f"{number}.input", folder / f"{number}.log"
+    log.touch()
+    batches, modules = pickle.loads(order.read_bytes())
     keys = {batch.dataset for batch in batches}
     datasets = {key: pickle.loads((folder / f"{key}.input").read_bytes()) for key in keys}
     nursery = Nursery(*tasks.modules([task.recipes[0] for b in batches for task in b.tasks]))
@@ -91,13 +114,17 @@ def _run_there(
     def save(key: str, outcome: Outcome) -> None:
         if isinstance(outcome, bytes):
             store.put(key, outcome)
-        with lock, open(folder / f"{number}.log", "ab") as log:
-            log.write(
-                msgspec.json.encode((key, None if isinstance(outcome, bytes) else outcome)) + b"\n"
-            )
+        line = msgspec.json.encode((key, None if isinstance(outcome, bytes) else outcome))
+        with lock, log.open("ab") as stream:
+            stream.write(line + b"\n")
 
-    try:
-        work = Work(datasets, batches, import_paths)
-        local.run(work, nursery, jobs or usable_cores(), limits, save, lambda: None)
-    finally:
-        nursery.close()
+    def show_life() -> None:
+        # Launchers leave their jobs running when the run is interrupted; it removes their input.
+        if not order.exists():
+            raise _Withdrawn
+        if abs(time.time() - log.stat().st_mtime) > 1:
+            log.touch()
+
+    with closing(nursery), suppress(_Withdrawn):
+        work = Work(datasets, batches, import_paths, modules)
+        local.run(work, nursery, jobs or usable_cores(), limits, save, show_life)
