@@ -9,18 +9,18 @@ from runner.analysis import inference
 from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.scoring import Scored
 from runner.errors import listed
+from runner.redaction import OBJECT
 from runner.store.record import Change, Comparison, RunInfo
+
+LOST = " no longer has a score: "
+"""Marks the differences that a verdict must not leave out."""
 
 
 def compare(
     old: RunInfo, old_boards: Sequence[Leaderboard], new: RunInfo, new_boards: Sequence[Leaderboard]
 ) -> Comparison:
     changes: list[Change] = []
-    differences = [
-        f"{name} went from {old.versions.get(name, 'unused')} to {new.versions.get(name, 'unused')}."
-        for name in old.versions | new.versions
-        if old.versions.get(name) != new.versions.get(name)
-    ]
+    differences = list(_changed(old.versions, new.versions, "unused"))
     pairs = [(counterpart(board, old_boards, len(new_boards)), board) for board in new_boards]
     for before, after in pairs:
         if before is None:
@@ -45,6 +45,8 @@ def counterpart(
     named = [each for each in others if each.board.record.dataset == record.dataset]
     named = named or [each for each in others if each.board.record.data_hash == record.data_hash]
     exact = [each for each in named if each.board.folds_hash == board.board.folds_hash]
+    # A merged run can have two versions of the data on the same folds.
+    exact.sort(key=lambda each: each.board.record.data_hash != record.data_hash)
     exact = exact or [each for each in named if each.board.record.split == record.split]
     only = (
         [others[0]]
@@ -56,11 +58,9 @@ def counterpart(
 
 def _changes(before: Leaderboard, after: Leaderboard) -> Iterator[Change]:
     earlier = {model.label: model for model in before.models}
-    options = {metric.name: metric.options for metric in before.metrics}
+    shared = {metric.name for metric in before.metrics}
     paired = before.board.folds_hash == after.board.folds_hash
-    for metric in after.metrics:
-        if options.get(metric.name) != metric.options:
-            continue
+    for metric in (each for each in after.metrics if each.name in shared):
         changes = []
         for model in (each for each in after.models if each.label in earlier):
             old, new = earlier[model.label].scores[metric.name], model.scores[metric.name]
@@ -115,31 +115,34 @@ def _differences(before: Leaderboard, after: Leaderboard) -> Iterator[str]:
         texts = (old.record.split_text, new.record.split_text)
         change = "" if texts[0] == texts[1] else f" ({texts[0]}; now {texts[1]})"
         yield f"the folds or their targets differ{change}, so the tests are not paired."
+    seeds = [list(dict.fromkeys(fold.seed for fold in each.folds)) for each in (old, new)]
+    if seeds[0] != seeds[1]:
+        yield f"the seed went from {listed(seeds[0])} to {listed(seeds[1])}."
+    if before.metric.name != after.metric.name:
+        yield f"it was ranked by {before.metric.name}, and is now ranked by {after.metric.name}."
     if before.leader and after.leader and before.leader.label != after.leader.label:
         yield f"the leader was {before.leader.label}, and is now {after.leader.label}."
-    options = [{m.name: m.options for m in each.metrics} for each in (before, after)]
-    for name in options[0].keys() & options[1].keys():
-        if options[0][name] != options[1][name]:
-            yield f"the options of {name} changed, so it is not compared."
     earlier, later = ({model.label: model for model in each.models} for each in (before, after))
     if came := [label for label in later if label not in earlier]:
         yield f"new models: {listed(came, 20)}."
     if went := [label for label in earlier if label not in later]:
         yield f"models that are gone: {listed(went, 20)}."
+    recoded = []
     for label in (each for each in later if each in earlier):
         a, b = earlier[label], later[label]
         changed = list(
             _changed(_flat(a.model.record.spec), _flat(b.model.record.spec), "its default")
         )
         yield from (f"{label}: {text}" for text in changed)
-        if bool(a.failures) != bool(b.failures):
-            yield (
-                f"{label} now fails: {b.failures[0].message}"
-                if b.failures
-                else f"{label} no longer fails."
-            )
-        elif not changed and old.record.data_hash == new.record.data_hash and _code(a) != _code(b):
-            yield f"{label}: its code, or a library under it, changed."
+        if not changed and old.record.data_hash == new.record.data_hash and _code(a) != _code(b):
+            recoded.append(label)
+        was, now = (each.scores.get(after.metric.name) for each in (a, b))
+        if was and now and was.mean is not None and now.mean is None:
+            yield f"{label}{LOST}{now.reason}"
+        elif a.failures and not b.failures:
+            yield f"{label} no longer fails."
+    if recoded:
+        yield f"the code, a library or the tuning's metric changed under {listed(recoded, 20)}."
 
 
 def _code(model: Scored) -> str:
@@ -150,12 +153,10 @@ def _code(model: Scored) -> str:
 def _flat(spec: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in spec.items():
-        if key != "description":
-            flat |= (
-                _flat(value, f"{prefix}{key}.")
-                if isinstance(value, dict)
-                else {prefix + key: value}
-            )
+        if isinstance(value, dict) and OBJECT not in value:
+            flat |= _flat(value, f"{prefix}{key}.")
+        elif prefix + key != "description":
+            flat[prefix + key] = value[OBJECT] if isinstance(value, dict) else value
     return flat
 
 

@@ -1,5 +1,6 @@
 """The view of a comparison of two runs."""
 
+from runner.analysis.comparison import LOST
 from runner.analysis.inference import ALPHA
 from runner.analysis.wording import decimals, joined, number, p_value
 from runner.errors import counted
@@ -22,10 +23,12 @@ def view(comparison: Comparison) -> ComparisonView:
     ranking = [each for each in comparison.changes if each.ranking]
     others = [each for each in comparison.changes if not each.ranking and each.direction != "same"]
     tables = [_table("Ranking metric", ranking), _table("Other metrics that moved", others)]
+    lost = [text.partition(LOST)[0] for text in comparison.differences if LOST in text]
+    verdict = _verdict(ranking, others)
     return ComparisonView(
         comparison.old,
         comparison.new,
-        _verdict(ranking, others),
+        f"No longer scored: {joined(lost)}. {verdict}" if lost else verdict,
         [t for t in tables if t.rows],
         comparison.differences,
     )
@@ -35,28 +38,31 @@ def _verdict(ranking: list[Change], others: list[Change]) -> str:
     if not ranking and not others:
         return "The runs have no score in common."
     moved = [each for each in ranking if each.direction != "same"]
-    if not moved:
-        return (
-            "No score changed."
-            if not others
-            else "No ranking score changed, but other metrics did."
-        )
-    parts = []
+    if not moved and not others:
+        return "No score that the runs share has changed."
+    parts = [] if moved else ["No ranking score changed, but other metrics did."]
     for direction in ("worse", "better"):
-        clear = [c for c in moved if c.direction == direction and _is_clear(c)]
-        if clear:
-            names = [
-                f"{c.model} on {c.dataset} ({c.metric} {_signed(c, decimals([c.old]))})"
-                for c in clear
-            ]
-            parts.append(f"Clearly {direction}: {joined(names)}.")
+        if names := _clearly(direction, moved):
+            parts.append(f"Clearly {direction}: {names}.")
     for state, group in (
         ("within noise", [c for c in moved if c.p is not None and not _is_clear(c)]),
         ("but could not be tested", [c for c in moved if c.p is None]),
     ):
         if group:
-            parts.append(f"{counted(len(group), 'score')} moved {state}.")
+            parts.append(f"{counted(len(group), 'ranking score')} moved {state}.")
+    if not _clearly("worse", moved) and (names := _clearly("worse", others)):
+        parts.append(f"Clearly worse on other metrics: {names}.")
     return " ".join(parts)
+
+
+def _clearly(direction: str, changes: list[Change]) -> str:
+    return joined(
+        [
+            f"{c.model} on {c.dataset} ({c.metric} {_signed(c, decimals([c.old]))})"
+            for c in changes
+            if c.direction == direction and _is_clear(c)
+        ]
+    )
 
 
 def _table(title: str, changes: list[Change]) -> Table:

@@ -26,9 +26,8 @@ def timelines(runs: Sequence[tuple[str, RunInfo]]) -> list[Timeline]:
     groups: dict[str, list[Entry]] = defaultdict(list)
     for link, info in runs:
         for standing in info.standings:
-            groups[f"{info.name}: {standing.dataset}, {standing.split}"].append(
-                (link, info, standing)
-            )
+            names = ": ".join(dict.fromkeys([info.name, standing.dataset]))
+            groups[f"{names}, {standing.split}"].append((link, info, standing))
     return [_timeline(title, entries) for title, entries in groups.items()]
 
 
@@ -39,7 +38,9 @@ def _changes(before: Entry, after: Entry) -> list[str]:
     changes += [f"ranked by {new.metric}"] if old.metric != new.metric else []
     versions = new_run.versions.items()
     return changes + [
-        f"{name} {now}" for name, now in versions if old_run.versions.get(name, now) != now
+        f"{name} {was} → {now}"
+        for name, now in versions
+        if (was := old_run.versions.get(name, now)) != now
     ]
 
 
@@ -92,6 +93,10 @@ def _timeline(title: str, entries: list[Entry]) -> Timeline:
         chart = Chart(
             "lines", "run", y_label, series, breaks=breaks, whole_x=True, ranks_y=name == "ranks"
         )
-        caption = f"{name.capitalize()} by run. A dashed upright marks a change of data, folds or versions."
+        caption = f"{name.capitalize()} by run. A dashed upright marks a change named in the table."
         figures.append(Figure(name, caption, chart))
-    return Timeline(title, Table(axis, headings, rows[::-1], name_column=1), figures)
+    shown = f"Of {len(models)} models, the figures show {_MOST_LINES}"
+    if len(models) > _MOST_COLUMNS:
+        shown += f", and the table {_MOST_COLUMNS}"
+    notes = [f"{shown}, the latest run's best first."] * (len(models) > _MOST_LINES)
+    return Timeline(title, Table(axis, headings, rows[::-1], notes, name_column=1), figures)

@@ -1,7 +1,10 @@
 """A new run against earlier ones: the comparison that `against` asks for, and the gates."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+
+import msgspec
 
 from runner.analysis import comparison, gates
 from runner.analysis.gates import Reference
@@ -9,80 +12,126 @@ from runner.analysis.leaderboard import Leaderboard, leaderboards
 from runner.analysis.outcome import GATE_FAILED, Outcome
 from runner.errors import InputError
 from runner.metrics import registry
+from runner.redaction import plain
 from runner.specs import MetricSpec, Settings
 from runner.store import runs
-from runner.store.record import Run, RunInfo
+from runner.store.record import Comparison, Run, RunInfo
+
+History = list[tuple[Path, RunInfo]]
 
 
-def scored_with(run: Run, metrics: Sequence[MetricSpec]) -> list[Leaderboard]:
-    """A stored run's leaderboards, with more metrics after its own."""
-    for board in run.boards:
-        board.metrics = registry.suited([*board.metrics, *metrics], board.truth)
-    return leaderboards(run.boards)
+def _rescored(old: Run, new: Run) -> tuple[list[Leaderboard], list[str]]:
+    """An old run scored as a new one is, and the metrics whose definition that changed."""
+    specs = [spec for board in new.boards for spec in board.metrics]
+    redefined: dict[str, None] = {}
+    for board in old.boards:
+        own = {registry.resolve(spec).name: spec for spec in board.metrics}
+        later = {registry.resolve(s).name: s for s in registry.suited(specs, board.truth)}
+        for name in (each for each in later if each in own):
+            if definition(own[name]) != definition(later[name]):
+                redefined[name] = None
+                for model in board.models:
+                    model.record.own_scores.pop(name, None)
+        board.metrics = list((own | later).values())
+    return leaderboards(old.boards), list(redefined)
+
+
+def definition(spec: MetricSpec) -> object:
+    """Equal for two metrics of one name just when they give the same scores."""
+    return plain([spec.function, spec.needs, spec.better, spec.options])
+
+
+def compared(
+    old: Run, new: Run, boards: Sequence[Leaderboard]
+) -> tuple[Comparison, list[Leaderboard]]:
+    """The comparison with a new run's leaderboards, and the old run's that it rests on."""
+    before, redefined = _rescored(old, new)
+    found = comparison.compare(old.info, before, new.info, boards)
+    found.differences += [
+        f"The definition of {name} changed. Both runs are scored by the new one."
+        for name in redefined
+    ]
+    return found, before
 
 
 class Earlier:
     def __init__(self, settings: Settings) -> None:
         """A run that is named is opened now, so that a wrong name costs no fit."""
         self._settings = settings
-        self._named: tuple[Path, Run] | None = None
+        self._drops = any(gate.max_drop is not None for gate in settings.gates)
+        self._named: Run | None = None
+        self._pinned: Path | None = None
+        output = Path(settings.output).resolve() if settings.output else None
+        self._places = [runs.home(settings.name), *([output.parent] if output else [])]
         if settings.against not in (None, "previous"):
+            given = Path(str(settings.against))
             try:
-                folder = runs.find(str(settings.against))
-                self._named = folder, runs.load(folder)
+                folder = runs.find(given)
+                self._named = runs.load(folder)
             except InputError as error:
                 raise InputError(f"against: {error}") from None
+            if folder in (given, given.parent):
+                self._pinned = folder.resolve()
+            else:  # An experiment's latest run moves, so drops cannot be measured from it.
+                self._places = [given.parent if given.is_file() else given]
+        if self._drops and output and runs.peek(output) and self._pinned in (None, output):
+            raise InputError(
+                f"output: {output} holds a run that max_drop is measured from, and would be "
+                "written over. Give each run its own folder, or pin another run with against=RUN."
+            )
 
-    def _same_experiment(self) -> list[tuple[Path, RunInfo]]:
-        settings = self._settings
-        places = [
-            runs.home(settings.name),
-            *([Path(settings.output).parent] if settings.output else []),
-        ]
-        return [
-            (folder, info) for folder, info in runs.under(*places) if info.name == settings.name
-        ]
+    def _history(self) -> History:
+        name = self._named.info.name if self._named else self._settings.name
+        return [(folder, info) for folder, info in runs.under(*self._places) if info.name == name]
 
     def judge(self, outcome: Outcome) -> None:
         """Enter the comparison and the gates' results in the run's record."""
-        settings, info = self._settings, outcome.run.info
-        needs_history = settings.against == "previous" or any(
-            g.max_drop is not None for g in settings.gates
-        )
-        history = self._same_experiment() if needs_history and not self._named else []
-        other = self._named
-        if settings.against == "previous":
-            try:
-                other = (history[-1][0], runs.load(history[-1][0]))
-            except (IndexError, InputError) as error:
-                cause = error if history else "This experiment has no earlier run."
-                info.notes.append(f"Nothing to compare with. {cause}")
+        settings, run, boards = self._settings, outcome.run, outcome.boards
+        previous = settings.against == "previous"
+        history = self._history() if previous or (self._drops and not self._pinned) else []
+        other = _previous(history, run.info) if previous else self._named
         old: list[Leaderboard] = []
         if other:
-            old = scored_with(
-                other[1], [spec for board in outcome.run.boards for spec in board.metrics]
+            run.info.comparison, old = compared(other, run, boards)
+        if self._pinned:
+            matches = [comparison.counterpart(board, old, len(boards)) for board in boards]
+            references = [
+                [Reference(self._pinned.name, each.standing() if each else None, named=True)]
+                for each in matches
+            ]
+        else:
+            references = _passed(history if self._drops else [], run)
+        run.info.gates = gates.judge(settings.gates, boards, references)
+
+
+def _previous(history: History, info: RunInfo) -> Run | None:
+    cause = "This experiment has no earlier run."
+    if history:
+        try:
+            return runs.load(history[-1][0])
+        except InputError as error:
+            cause = str(error)
+    info.notes.append(f"Nothing to compare with. {cause}")
+    return None
+
+
+def _passed(history: History, run: Run) -> list[list[Reference]]:
+    """For each board, its standing in the earlier runs that passed on the same data and folds."""
+    keys = [(board.record.data_hash, board.folds_hash) for board in run.boards]
+    found: dict[tuple[str, str], list[Reference]] = {key: [] for key in keys}
+    seen = set()
+    for folder, info in history:
+        standings = [each for each in info.standings if (each.data_hash, each.folds_hash) in found]
+        mark = msgspec.json.encode([standings, info.config.get("metrics")])
+        if info.status == GATE_FAILED or not standings or mark in seen:
+            continue
+        if any(info.config.get(key) != run.info.config.get(key) for key in ("metrics", "gates")):
+            # Its record may lack a gate's metric, or hold one of that name with other options.
+            with suppress(InputError):
+                standings = [each.standing() for each in _rescored(runs.load(folder), run)[0]]
+        seen.add(mark)
+        for each in standings:
+            found.get((each.data_hash, each.folds_hash), []).append(
+                Reference(folder.name, each, named=False)
             )
-            info.comparison = comparison.compare(other[1].info, old, info, outcome.boards)
-        references = [
-            self._pinned(board, old, len(outcome.boards))
-            if self._named
-            else _passed(board, history)
-            for board in outcome.boards
-        ]
-        info.gates = gates.judge(settings.gates, outcome.boards, references)
-
-    def _pinned(self, board: Leaderboard, old: list[Leaderboard], among: int) -> list[Reference]:
-        assert self._named is not None
-        before = comparison.counterpart(board, old, among)
-        return [Reference(self._named[0].name, before.standing(), named=True)] if before else []
-
-
-def _passed(board: Leaderboard, history: list[tuple[Path, RunInfo]]) -> list[Reference]:
-    same = (board.board.record.data_hash, board.board.folds_hash)
-    return [
-        Reference(folder.name, standing, named=False)
-        for folder, info in history
-        if info.status != GATE_FAILED
-        for standing in info.standings
-        if (standing.data_hash, standing.folds_hash) == same
-    ]
+    return [found[key] for key in keys]

@@ -5,25 +5,22 @@ import urllib.parse
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
-
-from runner.analysis import comparison
+from runner.analysis.leaderboard import leaderboards
 from runner.analysis.outcome import analyse
-from runner.errors import InputError, hint
+from runner.errors import InputError
 from runner.execution.nursery import Nurseries
 from runner.files import write_atomically
 from runner.metrics import registry
-from runner.redaction import redacted
 from runner.report import changes, history
 from runner.report.render import Renderer
 from runner.report.view import ComparisonView
 from runner.sources import add_import_paths
 from runner.specs import MetricSpec
 from runner.store import runs
-from runner.store.record import Board, Fits, Run
+from runner.store.record import Run
 from runner.store.store import Store
-from runner.workflow import recording
-from runner.workflow.earlier import scored_with
+from runner.workflow.earlier import compared, definition
+from runner.workflow.merging import merged
 from runner.workflow.painting import paint
 from runner.workflow.publish import Published, comparison_files, publish
 
@@ -56,27 +53,14 @@ def report(
             raise InputError(
                 f"output: {output} is one of the runs, and would be lost. Choose another."
             )
-        run = _merged(opened, command)
-    if models:
-        _keep_models(run, models)
-    for board in run.boards:
-        wanted = [*([rank_by] if rank_by else []), *metrics]
-        for spec in registry.suited(wanted, board.truth):
-            registry.check(spec, board.truth)
-        own = {registry.resolve(spec).name: spec for spec in board.metrics}
-        for spec in registry.suited(metrics, board.truth):
-            name = registry.resolve(spec).name
-            if name in own and own[name].options != spec.options:
-                raise InputError(
-                    f"metrics: the run has {name} with other options. Add a label: {{name: {name}, label: {name}2, …}}."
-                )
-        board.metrics = registry.suited(
-            [*wanted[: bool(rank_by)], *board.metrics, *metrics], board.truth
-        )
-    for spec in [*metrics, *([rank_by] if rank_by else [])]:
-        if not any(registry.suited([spec], board.truth) for board in run.boards):
-            raise InputError(f"metrics: {spec.name} suits no dataset of this run.")
+        run = merged(opened, models, command)
+    added = _add_metrics(run, metrics, rank_by)
     outcome = analyse(run)
+    # A metric that raises would otherwise stay in the run, and mark it as failed for good.
+    for model in (each for board in outcome.boards for each in board.models if not each.failures):
+        for name in added & model.scores.keys():
+            if model.scores[name].failed.any():
+                raise InputError(f"metrics: {model.scores[name].reason}")
     if run is not opened[0][1]:
         folder = runs.reserve(output, run.info.name)
     keys = [key for board in run.boards for model in board.models for key in model.record.keys]
@@ -92,93 +76,40 @@ def report(
     )
 
 
-def _keep_models(run: Run, names: Sequence[str]) -> None:
-    records = [model.record for board in run.boards for model in board.models]
-    valid = dict.fromkeys(each for record in records for each in (record.label, record.name))
-    for name in set(names) - set(valid):
-        raise InputError(f"models: the run has no {name!r}. {hint(name, valid)}")
+def _add_metrics(run: Run, metrics: Sequence[MetricSpec], rank_by: MetricSpec | None) -> set[str]:
+    """Returns the names of those that are new to the run."""
+    first = [rank_by] if rank_by else []
+    for spec in (*first, *metrics):
+        if not any(registry.suited([spec], board.truth) for board in run.boards):
+            raise InputError(f"metrics: {spec.name} suits no dataset of this run.")
+    added = set()
     for board in run.boards:
-        board.models = [m for m in board.models if {m.record.label, m.record.name} & set(names)]
-    run.boards = [board for board in run.boards if board.models]
-    run.info.notes.append(
-        "Only some of the run's models are shown, and the tests count only those."
-    )
-
-
-def _merged(opened: list[tuple[Path, Run]], command: str) -> Run:
-    boards: dict[tuple[str, str], Board] = {}
-    notes = []
-    for folder, run in opened:
-        for board in run.boards:
-            key = (board.record.data_hash, board.folds_hash)
-            if key in boards:
-                _add_models(boards[key], board, folder.name)
-                continue
-            if (
-                any(each.record.dataset == board.record.dataset for each in boards.values())
-                and run is not opened[0][1]
-            ):
-                notes.append(
-                    f"{board.record.dataset} has other data or folds in {folder.name}, so it is ranked apart."
+        specs = {registry.resolve(spec).name: spec for spec in board.metrics}
+        for spec in (
+            each for one in (*first, *metrics) for each in registry.suited([one], board.truth)
+        ):
+            name = registry.resolve(spec).name
+            if name not in specs:
+                registry.check(spec, board.truth)
+                specs[name] = spec
+                added.add(name)
+            elif definition(specs[name]) != definition(spec):
+                raise InputError(
+                    f"metrics: the run has {name}, defined otherwise. Add a label: "
+                    f"{{name: {name}, label: {name}2, …}}."
                 )
-            if any(
-                (b.record.dataset, b.record.split) == (board.record.dataset, board.record.split)
-                for b in boards.values()
-            ):
-                board.record.split += f" ({folder.name})"
-            boards[key] = board
-    infos = [run.info for _, run in opened]
-    versions = {
-        name: " / ".join(dict.fromkeys(i.versions[name] for i in infos if name in i.versions))
-        for info in infos
-        for name in info.versions
-    }
-    fits = [each for board in boards.values() for model in board.models for each in model.blobs()]
-    reused = sum(isinstance(each, bytes) for each in fits)
-    info = msgspec.structs.replace(
-        infos[0],
-        id=recording.new_id(),
-        name="+".join(dict.fromkeys(each.name for each in infos)),
-        created=recording.now(),
-        command="\n".join([*dict.fromkeys(each.command for each in infos), redacted(command)]),
-        fits=Fits(0, reused, len(fits) - reused),
-        versions=versions,
-        notes=notes,
-        gates=[],
-        comparison=None,
-        derived=True,
-    )
-    return Run(info, list(boards.values()))
-
-
-def _add_models(board: Board, other: Board, run: str) -> None:
-    board.metrics = registry.suited([*board.metrics, *other.metrics], board.truth)
-    board.train_scores &= other.train_scores
-    for model in other.models:
-        record = model.record
-        namesakes = [
-            at for at, each in enumerate(board.models) if each.record.label == record.label
-        ]
-        twins = [
-            at
-            for at, each in enumerate(board.models)
-            if (each.record.keys, each.record.threshold) == (record.keys, record.threshold)
-        ]
-        if not twins:
-            record.label += f" ({run})" if namesakes else ""
-            board.models.append(model)
-        elif twins[0] in namesakes and all(isinstance(each, bytes) for each in model.blobs()):
-            board.models[twins[0]] = model  # The earlier may have failed.
+        board.metrics = registry.suited([*first, *specs.values()], board.truth)
+    return added
 
 
 def compare(
     old: str, new: str, output: str | None, renderer: Renderer
 ) -> tuple[Path, ComparisonView]:
     (before_folder, before), (after_folder, after) = open_run(old), open_run(new)
-    metrics = [spec for run in (after, before) for board in run.boards for spec in board.metrics]
-    found = comparison.compare(
-        before.info, scored_with(before, metrics), after.info, scored_with(after, metrics)
-    )
+    earlier = [spec for board in before.boards for spec in board.metrics]
+    for board in after.boards:
+        board.metrics = registry.suited([*board.metrics, *earlier], board.truth)
+    found, _ = compared(before, after, leaderboards(after.boards))
     view = changes.view(found)
     folder = Path(output).absolute() if output else after_folder / f"against_{before_folder.name}"
     for name, content in comparison_files(view, renderer).items():
@@ -193,7 +124,8 @@ def history_page(
     found = runs.under(folder, *(each for each in folder.glob("[!.]*") if each.is_dir()))
     if not found:
         raise InputError(
-            f"history: there is no finished run in {place}. Name an experiment's folder, such as outputs/pima."
+            f"history: there is no finished run in {place}. Name an experiment's folder, "
+            "such as outputs/pima."
         )
     file = Path(output or folder).absolute()
     file = file if file.suffix == ".html" else file / "history.html"

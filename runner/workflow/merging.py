@@ -1,0 +1,106 @@
+"""A new run made of finished ones: merged where their folds match, or cut to some models."""
+
+import itertools
+from collections.abc import Container, Sequence
+from pathlib import Path
+
+import msgspec
+
+from runner.errors import InputError, hint
+from runner.metrics import registry
+from runner.redaction import redacted
+from runner.store.record import Board, Fits, Model, Run
+from runner.workflow import recording
+
+
+def merged(opened: Sequence[tuple[Path, Run]], models: Sequence[str], command: str) -> Run:
+    """`models` names those to keep, or is empty for all."""
+    boards: list[Board] = list(opened[0][1].boards)
+    notes: list[str] = []
+    for folder, run in opened[1:]:
+        earlier = list(boards)
+        for board in run.boards:
+            record = board.record
+            namesakes = [each for each in earlier if each.record.dataset == record.dataset]
+            same = (each for each in (*namesakes, *earlier) if _basis(each) == _basis(board))
+            if match := next(same, None):
+                notes += _add_models(match, board, folder.name)
+                continue
+            if namesakes:
+                notes.append(
+                    f"{record.dataset} has other data or folds in {folder.name}, "
+                    "so it is ranked apart."
+                )
+            taken = [each.record.split for each in boards if each.record.dataset == record.dataset]
+            record.split = _unused(record.split, folder.name, taken)
+            boards.append(board)
+    if models:
+        boards = _only(boards, models)
+        notes.append("Only some of the run's models are shown, and the tests count only those.")
+    infos = [run.info for _, run in opened]
+    versions = {
+        name: " / ".join(dict.fromkeys(i.versions[name] for i in infos if name in i.versions))
+        for info in infos
+        for name in info.versions
+    }
+    ran = [isinstance(fit, bytes) for b in boards for model in b.models for fit in model.blobs()]
+    info = msgspec.structs.replace(
+        infos[0],
+        id=recording.new_id(),
+        name="+".join(dict.fromkeys(each.name for each in infos)),
+        created=recording.now(),
+        command="\n".join([*dict.fromkeys(each.command for each in infos), redacted(command)]),
+        fits=Fits(0, ran.count(True), ran.count(False)),
+        versions=versions,
+        import_paths=list(dict.fromkeys(path for each in infos for path in each.import_paths)),
+        notes=list(dict.fromkeys(notes)),
+        gates=[],
+        comparison=None,
+        derived=True,
+    )
+    return Run(info, boards)
+
+
+def _basis(board: Board) -> tuple[str, str]:
+    return board.record.data_hash, board.folds_hash
+
+
+def _unused(name: str, run: str, taken: Container[str]) -> str:
+    numbered = (f"{name} ({run}, {number})" for number in itertools.count(2))
+    names = itertools.chain([name, f"{name} ({run})"], numbered)
+    return next(each for each in names if each not in taken)
+
+
+def _work(model: Model) -> object:
+    return model.record.keys, model.record.threshold
+
+
+def _add_models(board: Board, other: Board, run: str) -> list[str]:
+    """Returns a note for each model that is already there under another name."""
+    board.metrics = registry.suited([*board.metrics, *other.metrics], board.truth)
+    board.train_scores &= other.train_scores
+    earlier, notes = list(board.models), []
+    for model in other.models:
+        label = model.record.label
+        twins = [each for each in earlier if _work(each) == _work(model)]
+        twin = min(twins, key=lambda each: each.record.label != label, default=None)
+        if twin is None:
+            model.record.label = _unused(label, run, [each.record.label for each in board.models])
+            board.models.append(model)
+            continue
+        if not all(isinstance(fit, bytes) for fit in twin.blobs()):  # The later may have run.
+            twin.blobs, twin.record.own_scores = model.blobs, {}
+        twin.record.own_scores = model.record.own_scores | twin.record.own_scores
+        if twin.record.label != label:
+            notes.append(f"{label} of {run} is the same as {twin.record.label}, and is shown once.")
+    return notes
+
+
+def _only(boards: list[Board], names: Sequence[str]) -> list[Board]:
+    records = [model.record for board in boards for model in board.models]
+    valid = dict.fromkeys(each for record in records for each in (record.label, record.name))
+    for name in (each for each in names if each not in valid):
+        raise InputError(f"models: the run has no {name!r}. {hint(name, valid)}")
+    for board in boards:
+        board.models = [m for m in board.models if {m.record.label, m.record.name} & set(names)]
+    return [board for board in boards if board.models]
