@@ -6,15 +6,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from runner.api.call import run
     from runner.api.result import Result
-    from runner.errors import InputError, StorageError
+    from runner.errors import ExecutionError, InputError, StorageError
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Result", "StorageError", "run"]
+__all__ = ["ExecutionError", "InputError", "Result", "StorageError", "run"]
 
 # Loaded on first use: every worker and `--help` import this package, and need none of them.
 _HOMES = {
     "run": "api.call",
     "Result": "api.result",
+    "ExecutionError": "errors",
     "InputError": "errors",
     "StorageError": "errors",
 }
@@ -24,3 +25,7 @@ def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'runner' has no attribute {name!r}")
     return getattr(import_module(f"runner.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

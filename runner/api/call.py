@@ -1,4 +1,4 @@
-"""`runner.run`: Python values become overrides, and then take the command line's path."""
+"""`runner.run`, which takes the command line's path."""
 
 import atexit
 import os
@@ -8,11 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from runner.api import arguments
 from runner.api.result import Result
 from runner.config.experiment import load
-from runner.config.overrides import Override
 from runner.errors import InputError
 from runner.execution.nursery import Nurseries
 from runner.workflow import evaluate
@@ -88,93 +86,30 @@ def run(
             nothing; see `Result.status` and `Result.failures`.
     """
     if experiment is not None and not isinstance(experiment, str):
-        raise InputError("The first argument is an experiment's name. Pass a table as data=….")
-    words = [overrides] if isinstance(overrides, str) else list(overrides)
-    values = [Override("experiment", experiment, "+")] if experiment else []
-    values += [Override(key, value) for key, value in _source(data).items()]
-    values += _named("datasets", datasets, _dataset) + _named("models", models, _model)
-    if isinstance(split, Mapping):
-        split = _plain(split)
-        values += (
-            [Override("split", split.pop("kind", None) or "holdout")]
-            if split.keys() & {"kind", "test_size"}
-            else []
+        raise InputError(
+            "The first argument is an experiment's name. Pass a table as data=…, and the command "
+            "line's words as overrides=[…]."
         )
-    given = {"metrics": metrics, "split": split}
-    values += [Override(key, _plain(value)) for key, value in given.items() if value is not None]
-    values += [Override(key, _plain(value)) for key, value in keys.items()]
-    shown = ", ".join(
-        [*([repr(experiment)] if experiment else []), *([repr(words)] if words else []), "…"]
-    )
+    words: list[Any] = list(overrides) if isinstance(overrides, list | tuple) else [overrides]
+    if not all(isinstance(word, str) for word in words):
+        raise InputError("overrides: expected words such as ['split.folds=5', 'seed=1'].")
+    named = {
+        "data": data,
+        "datasets": datasets,
+        "models": models,
+        "metrics": metrics,
+        "split": split,
+    }
+    given = {key: value for key, value in named.items() if value is not None} | keys
+    options = {"overrides": words, "multirun": multirun, "config_dir": config_dir}
     loaded = load(
         words,
         multirun=multirun,
         config_dir=str(config_dir) if config_dir else None,
-        values=values,
-        command=f"runner.run({shown})",
+        values=arguments.overrides(experiment, given),
+        command=arguments.shown(experiment, {k: v for k, v in options.items() if v} | given),
     )
     with _warm.lent() as nurseries:
         nurseries.fits.wake()
         prepared = evaluate.prepare(loaded, nurseries)
         return Result(evaluate.evaluate(prepared, nurseries, progress or (lambda *_: None)), loaded)
-
-
-def _plain(value: Any) -> Any:
-    """Containers and NumPy's values as YAML would give them; any other object as it is."""
-    if isinstance(value, Mapping):
-        return {
-            key: item if key in ("params", "args") else _plain(item) for key, item in value.items()
-        }
-    if isinstance(value, list | range):
-        return [_plain(item) for item in value]
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-def _source(data: Any) -> dict[str, Any]:
-    if data is None:
-        return {}
-    return {"data": os.fspath(data)} if isinstance(data, str | os.PathLike) else {"frame": data}
-
-
-def _dataset(value: Any) -> dict[str, Any]:
-    keys = dict(value) if type(value) is dict else {"data": value}
-    source = _source(keys.pop("data", None))
-    return {"path" if key == "data" else key: item for key, item in source.items()} | _plain(keys)
-
-
-def _model(value: Any) -> dict[str, Any]:
-    keys = _plain(value) if isinstance(value, Mapping) else {"estimator": value}
-    if (estimator := keys.pop("estimator", None)) is None:
-        return dict(keys)
-    if not hasattr(estimator, "fit"):
-        raise InputError(
-            f"models: expected a name, an estimator or a mapping of keys, got {estimator!r}."
-        )
-    kind = None
-    if hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type):
-        kind = estimator.__sklearn_tags__().estimator_type
-    tasks = [kind] if kind in ("classifier", "regressor") else ["classifier", "regressor"]
-    # A pipeline does its own preprocessing, and may name columns.
-    preprocess = "none" if hasattr(estimator, "steps") else "standard"
-    return {"preprocess": preprocess, **dict.fromkeys(tasks, estimator), **keys}
-
-
-def _named(group: str, entries: Any, keys_of: Callable[[Any], dict[str, Any]]) -> list[Override]:
-    if entries is None:
-        return []
-    if not isinstance(entries, Mapping):
-        listed, entries = entries if isinstance(entries, list | tuple) else [entries], {}
-        for each in listed:
-            name = each if isinstance(each, str) else getattr(each, "__name__", type(each).__name__)
-            numbered = (
-                name if number == 1 else f"{name}_{number}" for number in range(1, len(listed) + 1)
-            )
-            entries[next(one for one in numbered if one not in entries)] = each
-    defined = {
-        str(name): keys_of(value)
-        for name, value in entries.items()
-        if value is not None and not (isinstance(value, str) and value == name)
-    }
-    return [Override(group, [str(name) for name in entries]), Override(group, defined)]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from runner.analysis import verdict
 from runner.errors import InputError
+from runner.redaction import redacted
 from runner.report import records
 from runner.specs import Experiment
 from runner.store.record import Finding
@@ -79,6 +80,11 @@ class Result:
         rows = [(f.message, f.count, f.where, f.traceback) for f in self._view.failures]
         return pd.DataFrame(rows, columns=["message", "folds", "models", "traceback"])
 
+    @cached_property
+    def gates(self) -> pd.DataFrame:
+        rows = [(gate.status, gate.text) for gate in self._outcome.run.info.gates]
+        return pd.DataFrame(rows, columns=["status", "text"])
+
     def refit(self, model: str | None = None, dataset: str | None = None) -> "Refitted":
         """A model, by default the leader, fitted on all rows and ready to predict."""
         run = self._outcome.run
@@ -87,21 +93,29 @@ class Result:
         if model is None and leader is None:
             raise InputError("No model is ranked, so name one.")
         board, chosen = export.model_named(run, model or (leader.label if leader else ""), dataset)
-        spec = next(
-            each for each in self._experiment.boards if each.dataset_label == board.record.dataset
+        spec, row = next(
+            (spec, row)
+            for spec in self._experiment.boards
+            for row in spec.rows
+            if (redacted(spec.dataset_label), row.label)
+            == (board.record.dataset, chosen.record.label)
         )
-        row = next(each for each in spec.rows if each.label == chosen.record.label)
         return export.refit(board, row.model, spec.dataset, Store(self._experiment.settings.store))
 
     def __repr__(self) -> str:
         faults = [f"Failed: {each.where}: {each.message}" for each in self._view.failures]
         findings = [f"[{each.code}] {each.text}" for each in self._view.findings]
+        gates = [f"Gate {each.status}: {each.text}" for each in self._view.gates]
+        view = self._view.comparison
+        against = [f"Against {view.old}: {view.verdict}"] if view else []
         return "\n".join(
             [
                 *self._view.verdicts,
                 *self._view.notices,
                 *findings,
                 *faults,
+                *against,
+                *gates,
                 f"Report: {self.report}",
             ]
         )
@@ -111,4 +125,5 @@ class Result:
         page = html.escape(self.report.read_text("utf-8"))
         lines = "".join(f"<p>{html.escape(line)}</p>" for line in repr(self).splitlines())
         style = "width:100%;height:42rem;border:0;resize:vertical"
-        return f'{lines}<iframe title="Foldboard report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+        frame = f'title="Foldboard report" sandbox="allow-scripts" style="{style}"'
+        return f'{lines}<iframe {frame} srcdoc="{page}"></iframe>'

@@ -1,0 +1,142 @@
+"""The arguments of `runner.run`, as overrides and as the text that a report shows."""
+
+import copy
+import itertools
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from runner.config.overrides import Override
+from runner.errors import InputError, described
+from runner.redaction import plain
+
+_MOST_ITEMS = 20
+
+
+def overrides(experiment: str | None, given: dict[str, Any]) -> list[Override]:
+    values = [Override("experiment", experiment, "+")] if experiment else []
+    for key, value in given.items():
+        if key == "data":
+            values += [Override(*each) for each in _source(value).items()]
+        elif key in ("datasets", "models"):
+            values += _named(key, value, _dataset if key == "datasets" else _model)
+        elif key == "split" and isinstance(value, Mapping) and "test_size" in value:
+            values.append(Override(key, {"kind": "holdout"} | _plain(value)))
+        else:
+            values.append(Override(key, _plain(value)))
+    return values
+
+
+def shown(experiment: str | None, given: dict[str, Any]) -> str:
+    """The call. Reports are sent on, so a table shows only its shape, and a secret nothing."""
+    words = [f"{key}={_shown(value, key)}" for key, value in given.items()]
+    return f"runner.run({', '.join([repr(experiment), *words] if experiment else words)})"
+
+
+def _shown(value: Any, key: str) -> str:
+    if getattr(value, "shape", ()) and not isinstance(value, type):
+        return f"<{type(value).__name__} {'×'.join(map(str, value.shape))}>"
+    if isinstance(value, np.generic | os.PathLike):
+        value = _plain(value)
+    if isinstance(value, str):
+        return repr(plain(value, key))
+    if isinstance(value, int | float | range | None):
+        return repr(value)
+    if key == "data" and isinstance(value, tuple):
+        return f"({', '.join(_shown(each, key) for each in value)})"
+    if key == "data" or not isinstance(value, dict | list | tuple):
+        if hasattr(value, "get_params") and not isinstance(value, type):
+            return " ".join(repr(value).split())
+        return getattr(value, "__name__", f"<{type(value).__name__}>")
+    if isinstance(value, dict):
+        # Whatever `datasets` holds under a name, other than keys, is a table.
+        tables = [name for name in value if key == "datasets" and type(value[name]) is not dict]
+        items = [f"{k!r}: {_shown(v, 'data' if k in tables else str(k))}" for k, v in value.items()]
+        return "{" + ", ".join(items) + "}"
+    items = [_shown(item, "data" if key == "datasets" else key) for item in value[:_MOST_ITEMS]]
+    return "[" + ", ".join(items + ["…"] * (len(value) > _MOST_ITEMS)) + "]"
+
+
+def _plain(value: Any) -> Any:
+    """Containers and NumPy's values as YAML would give them; any other object as it is."""
+    if isinstance(value, Mapping):
+        return {
+            key: item if key in ("params", "args") else _plain(item) for key, item in value.items()
+        }
+    if isinstance(value, list | range):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _source(data: Any) -> dict[str, Any]:
+    if data is None:
+        return {}
+    if isinstance(data, str | os.PathLike):
+        return {"data": os.fspath(data)}
+    return {"frame": tuple(map(_kept, data)) if isinstance(data, tuple) else _kept(data)}
+
+
+def _kept(table: Any) -> Any:
+    """The table as it is now, for `Result.refit`. pandas copies it only once it is changed."""
+    return table.copy(deep=False) if isinstance(table, pd.DataFrame | pd.Series) else table
+
+
+def _dataset(name: str, value: Any) -> dict[str, Any]:
+    keys = dict(value) if type(value) is dict else {"data": value}
+    source = _source(keys.pop("data", None))
+    return {"path" if key == "data" else key: item for key, item in source.items()} | _plain(keys)
+
+
+def _model(name: str, value: Any) -> dict[str, Any]:
+    keys = _plain(value) if isinstance(value, Mapping) else {"estimator": value}
+    if (estimator := keys.pop("estimator", None)) is None:
+        return dict(keys)
+    if not hasattr(estimator, "fit"):
+        raise InputError(
+            f"models.{name}: expected an estimator or a mapping of keys, got {estimator!r}. A "
+            "shipped model goes under its own name, as in {'knn': {}}."
+        )
+    try:
+        # The caller may go on changing its own, and `Result.refit` must fit what was scored.
+        estimator = copy.deepcopy(estimator)
+        has_tags = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+        kind = estimator.__sklearn_tags__().estimator_type if has_tags else None
+    except Exception as error:
+        raise InputError(
+            f"models.{name}: it cannot be copied or read: {described(error)}"
+        ) from None
+    tasks = [kind] if kind in ("classifier", "regressor") else ["classifier", "regressor"]
+    preprocess = "none" if _is_pipeline(estimator) else "standard"
+    return {"preprocess": preprocess, **dict.fromkeys(tasks, estimator), **keys}
+
+
+def _is_pipeline(estimator: Any) -> bool:
+    """A pipeline, bare or inside a search or the like, does its own preprocessing."""
+    inner = getattr(estimator, "estimator", None)
+    steps = getattr(estimator, "steps", None)
+    return isinstance(steps, list | tuple) or (inner is not None and _is_pipeline(inner))
+
+
+def _named(
+    group: str, entries: Any, keys_of: Callable[[str, Any], dict[str, Any]]
+) -> list[Override]:
+    if not isinstance(entries, Mapping):
+        listed, entries = entries if isinstance(entries, list | tuple) else [entries], {}
+        for each in listed:
+            if isinstance(each, str):
+                entries[each] = None
+                continue
+            name = getattr(each, "__name__", type(each).__name__)
+            names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
+            entries[next(one for one in names if one not in entries)] = each
+    defined = {
+        str(name): keys_of(name, value)
+        for name, value in entries.items()
+        if value is not None and not (isinstance(value, str) and value == name)
+    }
+    return [Override(group, [str(name) for name in entries]), Override(group, defined)]
