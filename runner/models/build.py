@@ -16,6 +16,7 @@ from runner.sources import locate
 
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 _LIBRARIES = ("sklearn", "xgboost", "lightgbm")
+_OPAQUE = ("scoring", "param_grid", "param_distributions")
 _signature = functools.cache(inspect.signature)
 
 
@@ -115,8 +116,9 @@ def parts(estimator: Any, parameters: dict[str, Any]) -> Iterator[Any]:
 
 def from_libraries(estimator: Any, parameters: dict[str, Any]) -> bool:
     """Whether none of the user's code is in it, so that its manners are known."""
-    if any(callable(v) for k, v in parameters.items() if k.endswith("scoring")):
-        return False  # A scorer may hold a label, or a function, out of sight.
+    # A scorer or a search space may hold a label, or the user's code, out of sight.
+    if any(k.endswith(_OPAQUE) and v not in (None, "loss") for k, v in parameters.items()):
+        return False
     owners = [*map(type, parts(estimator, parameters)), *filter(callable, parameters.values())]
     return all(
         str(getattr(each, "__module__", "")).partition(".")[0] in _LIBRARIES for each in owners

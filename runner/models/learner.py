@@ -36,8 +36,8 @@ class Learner:
         known = build.from_libraries(estimator, parameters)
         # Codes are quicker than text, and XGBoost takes nothing else. Code that may know the
         # classes by name gets the user's own labels.
-        final = _final(estimator)[0]
-        needs_codes = type(final).__module__.startswith("xgboost")
+        kinds = map(type, build.parts(estimator, parameters))
+        needs_codes = any(kind.__module__.startswith("xgboost") for kind in kinds)
         self._class_weights = {k: v for k, v in named.items() if k.endswith("class_weight")}
         self._own_labels = named != self._class_weights or not (known or needs_codes)
         in_place = any(v is False and "copy" in k for k, v in parameters.items())

@@ -9,6 +9,7 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import (
+    GridSearchCV,
     KFold,
     StratifiedKFold,
     TunedThresholdClassifierCV,
@@ -95,6 +96,16 @@ def test_a_scorer_inside_a_model_sees_the_users_labels():
     learner.fit(features, y, None)
     expected = model.fit(features, frame.y).predict(features) == "yes"
     np.testing.assert_array_equal(learner.predict(features).values, expected)
+
+
+def test_a_search_inside_a_model_weighs_the_users_labels():
+    model = GridSearchCV(LogisticRegression(), {"class_weight": [{1: 9}]}, cv=2)
+    frame = table()
+    features, y = frame[["a", "b"]].to_numpy(), (frame.y == "yes").to_numpy(int)
+    learner = Learner(clone(model), Truth(y, ("1", "2")), "m")
+    learner.fit(features, y, None)
+    expected = model.fit(features, y + 1).predict_proba(features)
+    np.testing.assert_allclose(learner.predict(features).probabilities, expected)
 
 
 def test_weights_reach_the_fit_or_the_report_says_not(foldboard):

@@ -145,3 +145,48 @@ def test_an_edit_during_a_run_does_not_reach_it(foldboard, project, own):
     )
     means = leaderboard(foldboard(*own).folder)["mean"]
     assert means["own", "mae"] == means["baseline", "mae"]
+
+
+SCRIPT = """
+import dataclasses, functools
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+SHIFT = np.array([101])
+
+@dataclasses.dataclass
+class Options:
+    depth: int = 102
+
+@functools.cache
+def helper(by=103):
+    return by in {"a", "b", "c"} or SHIFT + 104
+
+def scaled(by):
+    return lambda X: X * by
+
+class Model(BaseEstimator):
+    LIMIT = 105
+    def __init__(self, options=None):
+        self.options = options
+    def fit(self, X, y):
+        return [helper() for _ in X]
+    @property
+    def size(self):
+        return 106
+
+model = make_pipeline(FunctionTransformer(scaled(107)), Model(Options()))
+"""
+
+
+def test_code_in_a_script_or_notebook_is_in_the_key():
+    def key(text):
+        names = {"__name__": "__main__"}
+        exec(text, names)
+        return Fingerprints().of(Recipe("m", names["model"], {}, ()))
+
+    assert key(SCRIPT) == key("# Lower down.\n\n" + SCRIPT)
+    edits = [SCRIPT.replace(str(number), "999") for number in range(101, 108)]
+    assert len({key(text) for text in [SCRIPT, *edits]}) == 8
