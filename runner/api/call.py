@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from runner.api import arguments
 from runner.api.result import Result
 from runner.config.experiment import load
@@ -93,6 +95,10 @@ def run(
     words: list[Any] = list(overrides) if isinstance(overrides, list | tuple) else [overrides]
     if not all(isinstance(word, str) for word in words):
         raise InputError("overrides: expected words such as ['split.folds=5', 'seed=1'].")
+    if not (progress is None or callable(progress)):
+        raise InputError("progress: expected a function of the fits ended and the fits to do.")
+    if np.ndim(keys.get("target", "")):
+        raise InputError("target: expected a column's name. Pass its values as data=(X, y).")
     named = {
         "data": data,
         "datasets": datasets,

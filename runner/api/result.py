@@ -50,7 +50,10 @@ class Result:
         """Out-of-fold predictions. `row` is the position in your table, as for `iloc`."""
         boards = self._outcome.run.boards
         frames = [records.predictions(board, model) for board in boards for model in board.models]
-        return pd.concat(frames, ignore_index=True)
+        names = dict.fromkeys(
+            name for board in boards for name in records.prediction_columns(board)
+        )
+        return pd.concat(frames, ignore_index=True).reindex(columns=list(names))
 
     @cached_property
     def verdict(self) -> pd.DataFrame:

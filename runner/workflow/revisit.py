@@ -79,6 +79,10 @@ def report(
 def _add_metrics(run: Run, metrics: Sequence[MetricSpec], rank_by: MetricSpec | None) -> set[str]:
     """Returns the names of those that are new to the run."""
     first = [rank_by] if rank_by else []
+    if rank_by and rank_by == MetricSpec(rank_by.name):
+        # A bare name may be that of a metric that the run defines, with a function or options.
+        own = (spec for board in run.boards for spec in board.metrics)
+        first = [next((s for s in own if registry.resolve(s).name == rank_by.name), rank_by)]
     for spec in (*first, *metrics):
         if not any(registry.suited([spec], board.truth) for board in run.boards):
             raise InputError(f"metrics: {spec.name} suits no dataset of this run.")

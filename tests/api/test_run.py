@@ -131,6 +131,11 @@ def test_failed_fits_and_gates_are_results_not_errors():
     assert "below the minimum of 0.9" in repr(result)
 
 
+def test_predictions_keep_their_columns_when_every_fit_fails():
+    result = runner.run(data=table(), models=[KNeighborsClassifier(999)], **QUICK)
+    assert result.predictions[["model", "row", "predicted"]].empty
+
+
 def test_it_works_after_an_openmp_fit_in_the_caller():
     frame, model = table(), HistGradientBoostingClassifier(max_iter=5)
     X = frame.drop(columns="y")
@@ -146,6 +151,8 @@ def test_it_works_after_an_openmp_fit_in_the_caller():
         ({"experiment": "haert"}, "heart"),
         ({"overrides": {"seed": 1}}, "overrides"),
         ({"target": "z"}, "'z'"),
+        ({"target": table().y}, "a column's name"),
+        ({"progress": True}, "progress"),
         ({"data": 5}, "data"),
         ({"data": table()[:0]}, "no data rows"),
         ({"data": (np.ones((9, 2)), np.ones(8)), "target": None}, "8"),

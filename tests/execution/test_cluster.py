@@ -118,7 +118,8 @@ def held(words, fits):
         yield run, [psutil.Process(int(file.stem)) for file in Path().glob("*.pid")]
     finally:
         run.kill()
-        run.communicate()
+        run.wait()
+        run.stderr.close()
         Path("hold").unlink(missing_ok=True)
 
 

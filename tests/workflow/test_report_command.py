@@ -75,6 +75,12 @@ def test_ranking_anew_keeps_two_datasets_of_equal_content(foldboard):
     ]
 
 
+def test_a_run_can_be_ranked_by_a_metric_of_its_own(run, foldboard):
+    folder = run("metrics=[roc_auc,{name:cost,label:f1,fp:1,fn:5}]")
+    [standing] = info(foldboard("report", folder, "rank_by=f1").folder)["standings"]
+    assert (standing["metric"], standing["higher"]) == ("f1", False)
+
+
 def test_own_scores_outlive_their_module(run, foldboard):
     Path("own_metric.py").write_text(HITS)
     folder = run(OWN)
