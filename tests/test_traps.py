@@ -136,7 +136,8 @@ def test_failed_models_are_unranked_and_a_lower_loss_wins(foldboard):
 
 
 def test_feature_selection_is_fitted_inside_the_fold(foldboard):
-    step = "models.logistic.preprocess=[standard,{_target_:sklearn.feature_selection.SelectKBest,k:20}]"
+    best = "{_target_:sklearn.feature_selection.SelectKBest,k:20}"
+    step = f"models.logistic.preprocess=[standard,{best}]"
     tables = (save(noise(60, 2000, seed)) for seed in range(4))
     runs = [foldboard(*words, "models=logistic", step, "metrics=accuracy") for words in tables]
     assert np.mean([mean(run, "logistic", "accuracy") for run in runs]) < 0.65
