@@ -35,19 +35,16 @@ def nurse() -> None:
             verb, *arguments = pickle.load(sys.stdin.buffer)
             if verb == "load":
                 for module in arguments[0] if context.get_start_method() == "fork" else ():
-                    with contextlib.suppress(Exception):  # A worker will report it, if it matters.
-                        importlib.import_module(module)
+                    _load(module)
                 continue
+            answer: Any = (None, "")
             if verb == "start":
-                answer: Any = _start(context, workers, arguments)
-            else:
-                answer = (
-                    _stop(*workers.pop(arguments[0]), arguments[1])
-                    if arguments[0] in workers
-                    else (None, "")
-                )
-            pickle.dump(answer, answers)
-            answers.flush()
+                answer = _start(context, workers, arguments)
+            elif arguments[0] in workers:
+                answer = _stop(*workers.pop(arguments[0]), arguments[1])
+            if verb != "dismiss":
+                pickle.dump(answer, answers)
+                answers.flush()
     except (EOFError, BrokenPipeError):
         pass
     finally:
@@ -56,6 +53,20 @@ def nurse() -> None:
         for process, _ in workers.values():
             process.join()
         os._exit(0)
+
+
+def _load(module: str) -> None:
+    # scikit-learn 1.9 imports pandas if it can, and never uses it. That is a quarter of the wait
+    # before the first fit, so pandas is hidden until a recipe asks for it.
+    hides_pandas = module != "pandas" and "pandas" not in sys.modules
+    if hides_pandas:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+    try:
+        with contextlib.suppress(Exception):  # A worker will report it, if it matters.
+            importlib.import_module(module)
+    finally:
+        if hides_pandas:
+            del sys.modules["pandas"]
 
 
 def _start(

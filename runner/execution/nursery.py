@@ -100,6 +100,12 @@ class Nursery:
             return None, ""
         return code, stack
 
+    def dismiss(self, pid: int) -> None:
+        """End a worker and its children, without waiting for it."""
+        with self._lock, contextlib.suppress(OSError, ValueError):
+            if self._process is not None:
+                self._send(("dismiss", pid, False))
+
     def close(self) -> None:
         process, self._process = self._process, None
         if process is None:
@@ -126,7 +132,7 @@ class Nurseries:
 
     def __init__(self) -> None:
         # What scikit-learn itself imports, and takes most of its time for.
-        self.fits = Nursery("scipy.stats", "pandas")
+        self.fits = Nursery("scipy.stats")
         self.figures = Nursery("runner.report.drawing")
 
     def close(self) -> None:

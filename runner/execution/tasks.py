@@ -80,4 +80,5 @@ def modules(recipes: list[Recipe]) -> list[str]:
         for r in recipes
     ]
     names = {path.rpartition(".")[0] for path in paths if path.startswith("sklearn.")}
-    return ["runner.execution.fitting", *sorted(names)]
+    frames = ["pandas"] if any(r.preprocess[:1] != ("standard",) for r in recipes) else []
+    return [*frames, "runner.execution.fitting", *sorted(names)]

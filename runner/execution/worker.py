@@ -124,5 +124,5 @@ class Worker:
             self._process.kill()
 
     def close(self) -> None:
-        self._nursery.stop_worker(self._pid)
+        self._nursery.dismiss(self._pid)
         self._link.close()

@@ -1,5 +1,7 @@
 """One estimator: fitting it, and getting answers that are aligned with the dataset's classes."""
 
+import functools
+import inspect
 from contextlib import ExitStack
 from typing import Any
 
@@ -62,6 +64,8 @@ class Learner:
             if has_fit_parameter(final, "sample_weight"):
                 arguments[f"{prefix}sample_weight"] = weights.copy()
             self.unweighted = not arguments
+        if sklearn_name(self.estimator).startswith((*_FORESTS, "GradientBoosting")):
+            _remember_tree_signatures()
         with self._spread_over(threads):
             self.estimator.fit(self._own(table), y.copy(), **arguments)
 
@@ -139,6 +143,17 @@ def _final(estimator: Any) -> tuple[Any, str]:
         name, estimator = estimator.steps[-1]
         prefix += f"{name}__"
     return estimator, prefix
+
+
+@functools.cache
+def _remember_tree_signatures() -> None:
+    """An ensemble inspects its tree class several times a tree, unless it is told the answer."""
+    from sklearn import tree
+
+    for kind in tree.BaseDecisionTree.__subclasses__():
+        for each in (kind, *kind.__subclasses__()):
+            if each.__module__.startswith("sklearn."):
+                each.__init__.__signature__ = inspect.signature(each.__init__)
 
 
 def _argmax_is_prediction(name: str, probabilities: Array) -> bool:
