@@ -144,9 +144,10 @@ def _launch(prepared: Prepared, limits: Limits, folder: Path, receive: Receiver)
 
     experiment = prepared.plan.experiment
     assert experiment.launcher is not None
-    # joblib already gives each job one of this machine's cores.
-    jobs = experiment.settings.jobs or (1 if experiment.launcher["name"] == "joblib" else None)
     launch, count = Launcher(experiment.launcher).launch, experiment.launcher["jobs"]
+    jobs = experiment.settings.jobs
+    if experiment.launcher["name"] in ("joblib", "submitit_local"):  # They share this machine.
+        jobs = jobs or max(1, usable_cores() // count)
     shards.run(prepared.work, launch, count, jobs, limits, prepared.store, folder, receive)
 
 
