@@ -98,15 +98,21 @@ def _words(call: Call, usage: str, *keys: str) -> tuple[list[str], dict[str, str
 def _report(call: Call, nurseries: Nurseries) -> int:
     from runner.cli import terminal
     from runner.config import validate
+    from runner.specs import MetricSpec
     from runner.workflow import revisit
 
     names, options = _words(
         call, "RUN...", "metrics", "rank_by", "models", "templates", "output", "store"
     )
+    rank_by = _value(options, "rank_by")
+    # A bare name may be one of the run's own metrics, which only the run can resolve.
+    ranking = (
+        MetricSpec(rank_by) if isinstance(rank_by, str) else rank_by and validate.metric(rank_by)
+    )
     published = revisit.report(
         names,
         metrics=[validate.metric(each) for each in _listed(options, "metrics")],
-        rank_by=validate.metric(_value(options, "rank_by")) if "rank_by" in options else None,
+        rank_by=ranking,
         models=[str(each) for each in _listed(options, "models")],
         output=options.get("output"),
         renderer=_renderer(options),

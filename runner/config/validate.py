@@ -241,6 +241,7 @@ def _check_space(spec: ModelSpec, key: str) -> None:
             not all(isinstance(end, int | float) and math.isfinite(end) for end in ends)
             or space.keys() - {"low", "high", "log"}
             or space["low"] >= space["high"]
+            or not isinstance(space.get("log", False), bool)
             or (space.get("log") and space["low"] <= 0)
         ):
             raise InputError(
