@@ -1,0 +1,55 @@
+"""A run and its store in each released format. The archives are never written again.
+
+Each has three generated tables (two classes with groups and weights, three classes, a number),
+training scores, a tuned model, a threshold, and a model that failed.
+"""
+
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from sklearn.metrics import root_mean_squared_error
+from support import info, scores
+
+from runner.store import blob, runs
+from runner.store.store import Store
+
+
+@pytest.fixture(params=range(1, blob.FORMAT + 1))
+def released(project, request):
+    with zipfile.ZipFile(Path(__file__).with_name(f"format_{request.param}.zip")) as archive:
+        archive.extractall()
+
+
+def test_an_old_run_gives_the_scores_that_it_recorded(released, foldboard):
+    again = foldboard("report", "run", "output=again", "store=store", status=None)
+    assert len(scores("run")) == 390
+    pd.testing.assert_frame_equal(scores(again.folder), scores("run"), rtol=1e-12)
+    assert info(again.folder)["data"] == info("run")["data"]
+    page = (again.folder / "leaderboard.md").read_text("utf-8")
+    assert "C=0.1 (2 folds)" in page and "n_neighbors = 100" in page
+
+
+def test_an_old_run_exports_its_predictions(released, foldboard):
+    foldboard("export", "run")
+    table = pd.read_csv("run/predictions.csv").query("dataset == 'number' and model == 'svm'")
+    found = [
+        root_mean_squared_error(fold.actual.astype(float), fold.predicted.astype(float))
+        for _, fold in table.groupby("fold")
+    ]
+    recorded = scores("run").query("dataset == 'number' and model == 'svm' and metric == 'rmse'")
+    assert found == pytest.approx(list(recorded.value))
+
+
+def test_an_old_store_opens_and_survives_pruning(released, foldboard):
+    foldboard("prune", "store=store")
+    models = [model for board in runs.load(Path("run")).boards for model in board.models]
+    stored = {
+        key: entry
+        for model in models
+        for key, entry in zip(model.record.keys, model.blobs(), strict=True)
+        if isinstance(entry, bytes)
+    }
+    assert len(stored) == 24
+    assert {key: Store("store").get(key) for key in stored} == stored
