@@ -8,7 +8,6 @@ import json
 import lzma
 import math
 import re
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -119,7 +118,14 @@ def _text_column(cells: Any) -> Any:
 
 
 def _workbook(raw: bytes, spec: DatasetSpec, name: str) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
+
+    def read(title: str) -> tuple[Any, list[Any]]:
+        try:
+            sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        except MergedCellsNotSupported:  # OpenDocument.
+            return book.get_sheet_by_name(title, load_merged_cells=False), []
+        return sheet, sheet.merged_cell_ranges
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
@@ -128,19 +134,22 @@ def _workbook(raw: bytes, spec: DatasetSpec, name: str) -> Table:
             raise InputError(
                 f"{name}: there is no sheet {spec.sheet!r}. {hint(spec.sheet, titles)}"
             )
-        # Newer releases warn about an option for merged cells that older ones do not take.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            wanted = [spec.sheet] if spec.sheet else titles
-            sheets = {title: book.get_sheet_by_name(title) for title in wanted}
-        tables = [title for title, sheet in sheets.items() if sheet.height > 2 and sheet.width > 1]
+        sheets = {title: read(title) for title in ([spec.sheet] if spec.sheet else titles)}
+        tables = [title for title, (s, _) in sheets.items() if s.height > 2 and s.width > 1]
         if len(tables) > 1:
             raise InputError(
                 f"{name} has tables on the sheets {listed(tables)}. Choose: sheet='{tables[0]}'."
             )
-        grid = sheets[(tables or list(sheets))[0]].to_python(skip_empty_area=False)
+        sheet, merged = sheets[(tables or list(sheets))[0]]
+        grid = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"{name} cannot be read as a workbook: {error}") from None
     found = layout.find(layout.head(([*map(cell_text, row)] for row in grid), spec), spec, name)
+    for (top, left), (bottom, right) in merged:
+        # A cell that is merged down a column shows its value for each of those rows.
+        if left == right and top >= found.start and left < len(grid[0]):
+            for row in grid[top + 1 : bottom + 1]:
+                row[left] = grid[top][left]
     columns = [_text_column(cells) for cells in zip(*grid[found.start :], strict=True)]
     return layout.table_of(name, found, columns, np.arange(found.start, len(grid)) + 1, spec)
 

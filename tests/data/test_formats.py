@@ -220,3 +220,15 @@ def test_a_loader_may_return_a_frame_a_pair_or_a_bunch():
 def test_a_faulty_loader_is_refused(loader, message):
     with pytest.raises(InputError, match=message):
         load(loader=loader)
+
+
+def test_a_cell_merged_down_a_column_counts_for_each_row(tmp_path):
+    frame = FRAME.sort_values("city", ignore_index=True)
+    with pd.ExcelWriter(tmp_path / "t.xlsx", engine="openpyxl") as book:
+        frame.to_excel(book, index=False, startrow=2, startcol=1)
+        for rows in frame.groupby("city").groups.values():
+            book.book.active.merge_cells(f"E{rows[0] + 4}:E{rows[-1] + 4}")
+    assert pd.read_excel(tmp_path / "t.xlsx", header=2, engine="openpyxl").city.count() == 3
+    assert load(path=str(tmp_path / "t.xlsx")).dataset.digest == (
+        load_file(tmp_path, text(frame)).dataset.digest
+    )
