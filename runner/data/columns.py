@@ -87,6 +87,13 @@ class Typer:
                 )
         return self._categories(name, texts, declared, labels)
 
+    def complete(self, name: str, role: str, kind: Kind | None) -> Column:
+        """A column with a role that no row may lack."""
+        column = self.column(name, kind, labels=True)
+        if column.missing.any():
+            raise self.table.error(name, int(column.missing.argmax()), f"the {role} is missing.")
+        return column
+
     def _without_sentinels(self, values: Array) -> Array:
         """`missing: [-999]` also covers -999.0, and number columns of typed sources."""
         sentinels = [float(t) for t in self.spec.missing or () if re.fullmatch(r"-?\d+\.?\d*", t)]
@@ -106,7 +113,7 @@ class Typer:
         if self._has_commas:
             top = [cell for cell in cells[:200].to_pylist() if "." in cell]
             unsure = top and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in top)
-            if unsure and "," in self._marks:
+            if unsure and "," in self.marks:
                 return None
         return None if self.spec.decimal == "," else values
 
@@ -120,7 +127,7 @@ class Typer:
         return any(pc.any(pc.match_substring(top, ",")).as_py() for top in self._tops)
 
     @cached_property
-    def _marks(self) -> set[str]:
+    def marks(self) -> set[str]:
         """The decimal marks that the top of the whole table proves."""
         marks = set()
         for cells in self._tops:
@@ -164,8 +171,14 @@ class Typer:
         self._check_units(name, texts, spellings)
 
         def mark(at: int, written: str) -> str:
-            own = {self.spec.decimal} if self.spec.decimal else spellings.marks
-            proven = own or self._marks
+            own = spellings.marks
+            if len(own) != 1 and self.spec.decimal:
+                if own:
+                    problem = "the column has both decimal points and decimal commas, so "
+                    problem += f"{texts.values[at]!r} could be read two ways. Write them alike."
+                    raise self.table.error(name, texts.first_row(at), problem)
+                own = {self.spec.decimal}
+            proven = own or self.marks
             if len(proven) == 1 and (own or written == "," or "." in proven):
                 return str(next(iter(proven)))
             if written == "." and ("," not in proven or "." in own):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from runner.data import sources, target
+from runner.data import given, sources, target, times
 from runner.data.columns import Typer
 from runner.data.layout import tidy
 from runner.data.screening import row_hashes
@@ -36,13 +36,15 @@ class Loaded:
     left_out: int
     rows: Array
     lines: Array
+    table_hash: str
 
 
 def load(spec: DatasetSpec, cache: Path) -> Loaded:
     if spec.test_path and spec.fold:
         raise InputError(f"datasets.{spec.name}: set `test_path` or `fold`, not both.")
     table = sources.read(spec, cache)
-    in_test = sources.append_test_rows(table, spec) if spec.test_path else None
+    in_test = given.append_test_rows(table, spec) if spec.test_path else None
+    table_hash = table.digest()
     special = {key: _single(table, spec, key) for key in _SINGLE}
     name = special["target"] or ""
     kinds = _kinds(table, spec)
@@ -91,12 +93,28 @@ def load(spec: DatasetSpec, cache: Path) -> Loaded:
         if groups is not None:
             raise InputError(f"datasets.{spec.name}: set `group` or `group_duplicates`, not both.")
         groups = np.unique(row_hashes([c.values for c in features]), return_inverse=True)[1]
-    given = _given(typer, special["fold"]) if in_test is None else in_test[known].astype(int) - 1
+
     truth = Truth(y, classes, positive, _weights(typer, special["weight"]), groups)
-    dataset = Dataset(tuple(features), truth, _times(typer, special["time"], kinds), given)
+    folds = given.from_column(typer, special["fold"]) if special["fold"] else None
+    if in_test is not None:
+        key = f"datasets.{spec.name}.test_path"
+        table.notes += given.check_test_file(in_test[known], truth, features, key)
+        folds = in_test[known].astype(int) - 1
+    when = None
+    if time := special["time"]:
+        when = times.read(typer, time, kinds.get(time))
+        roles[time] = ("time", times.summary(when))
+    dataset = Dataset(tuple(features), truth, when.values if when else None, folds)
     listing = [(each, *roles[each]) for each in table.names]
     return Loaded(
-        dataset, table.source, listing, table.notes, int((~known).sum()), table.rows, table.lines
+        dataset,
+        table.source,
+        listing,
+        table.notes,
+        int((~known).sum()),
+        table.rows,
+        table.lines,
+        table_hash,
     )
 
 
@@ -147,7 +165,15 @@ def _outcome(table: Table, spec: DatasetSpec, name: str, kind: Kind | None) -> C
         kind = "number"
     elif pa.types.is_string(cells.type) and pc.any(pc.equal(pc.utf8_lower(cells), "true")).as_py():
         kind = "category"  # As a feature this would be 1 and 0, but classes keep their names.
-    return Typer(table, spec).column(name, kind, labels=True)
+    typer = Typer(table, spec)
+    column = typer.column(name, kind, labels=True)
+    if spec.task == "classification" and column.kind == "number" and pa.types.is_string(cells.type):
+        # As codes, 1.1 and 1.10 are two classes.
+        known = ~column.missing
+        values = np.unique(column.values[known])
+        if (values % 1).any() and len(pc.unique(cells.filter(known))) > len(values):
+            return typer.column(name, "category", labels=True)
+    return column
 
 
 def _identifies(column: Column) -> str | None:
@@ -191,40 +217,14 @@ def _refuse_total_row(table: Table, columns: list[Column]) -> None:
     raise table.error(numbers[0].name, -1, problem)
 
 
-def _complete(typer: Typer, name: str, role: str, kind: Kind | None) -> Column:
-    column = typer.column(name, kind, labels=True)
-    if column.missing.any():
-        raise typer.table.error(name, int(column.missing.argmax()), f"the {role} is missing.")
-    return column
-
-
 def _groups(typer: Typer, name: str | None) -> Array | None:
-    return _complete(typer, name, "group", "category").values if name else None
-
-
-def _times(typer: Typer, name: str | None, kinds: dict[str, Kind]) -> Array | None:
-    if name is None:
-        return None
-    column = _complete(typer, name, "time", kinds.get(name))
-    if column.kind == "category":
-        if not all(level.isdecimal() for level in column.levels):
-            raise typer.table.error(name, 0, f"{column.text(0)!r} is neither a date nor a number.")
-        return np.array(column.levels, dtype=float)[column.values]
-    return column.values
+    return typer.complete(name, "group", "category").values if name else None
 
 
 def _weights(typer: Typer, name: str | None) -> Array | None:
     if name is None:
         return None
-    values = _complete(typer, name, "weight", "number").values
+    values = typer.complete(name, "weight", "number").values
     if (values < 0).any() or not values.any():
         raise typer.table.error(name, int(values.argmin()), "weights must be 0 or more, not all 0.")
     return values
-
-
-def _given(typer: Typer, name: str | None) -> Array | None:
-    if name is None:
-        return None
-    column = _complete(typer, name, "fold", "category")
-    tested = np.array([level.lower() not in ("train", "training", "-1") for level in column.levels])
-    return np.where(tested, np.cumsum(tested) - 1, -1)[column.values]

@@ -4,15 +4,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 import pandas as pd
 import psutil
-import pyarrow as pa
 
 from runner.data import formats
 from runner.data.table import Table
-from runner.errors import InputError, closest, described, listed
+from runner.errors import InputError, closest, described
 from runner.sources import locate
 from runner.specs import DatasetSpec
 
@@ -20,7 +18,7 @@ from runner.specs import DatasetSpec
 def read(spec: DatasetSpec, cache: Path) -> Table:
     key = f"datasets.{spec.name}"
     if spec.path is not None:
-        return _file(spec.path, spec, f"{key}.path")
+        return read_file(spec.path, spec, f"{key}.path")
     if spec.frame is not None:
         return _in_memory(spec.frame, spec, key)
     if spec.loader is not None:
@@ -44,7 +42,7 @@ def read(spec: DatasetSpec, cache: Path) -> Table:
     return table
 
 
-def _file(path: str, spec: DatasetSpec, key: str) -> Table:
+def read_file(path: str, spec: DatasetSpec, key: str) -> Table:
     folder, name = os.path.split(path)
     try:
         if (size := os.path.getsize(path)) > psutil.virtual_memory().total / 3:
@@ -100,27 +98,3 @@ def _frame(value: Any) -> pd.DataFrame:
     if isinstance(value, np.ndarray) and value.ndim == 2:
         return pd.DataFrame(value, columns=[f"c{at + 1}" for at in range(value.shape[1])])
     return value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value)
-
-
-def append_test_rows(table: Table, spec: DatasetSpec) -> Any:
-    """Add `test_path`'s rows to the table, so that both are typed alike, and mark them."""
-    assert spec.test_path is not None
-    key = f"datasets.{spec.name}.test_path"
-    test = _file(spec.test_path, msgspec.structs.replace(spec, skip_rows=()), key)
-    theirs = {
-        name.casefold(): column for name, column in zip(test.names, test.columns, strict=True)
-    }
-    if differing := theirs.keys() ^ {name.casefold() for name in table.names}:
-        raise InputError(f"{key}: only one of the two files has: {listed(sorted(differing))}.")
-    for at, name in enumerate(table.names):
-        pair = [table.columns[at], theirs[name.casefold()]]
-        if pair[0].type != pair[1].type:
-            pair = [column.cast(pa.string()).fill_null("") for column in pair]
-        table.columns[at] = pa.chunked_array(
-            [c for column in pair for c in getattr(column, "chunks", [column])]
-        )
-    in_test = np.arange(len(table.rows) + len(test.rows)) >= len(table.rows)
-    table.rows, table.lines = np.r_[table.rows, test.rows], np.r_[table.lines, test.lines]
-    table.source += f" or {test.source}"
-    table.notes += [f"{test.source}: {note}" for note in test.notes]
-    return in_test

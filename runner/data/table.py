@@ -1,5 +1,6 @@
 """A table as read, and the dataset that is made of it."""
 
+import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -33,6 +34,12 @@ class Table:
         if not wanted.all():
             self.columns = [column.filter(wanted) for column in self.columns]
             self.rows, self.lines = self.rows[wanted], self.lines[wanted]
+
+    def digest(self) -> str:
+        """Equal whenever the same file is read in the same way."""
+        chunks = (each for column in self.columns for each in getattr(column, "chunks", [column]))
+        buffers = (each for chunk in chunks for each in chunk.buffers() if each is not None)
+        return digest(self.names, [zlib.crc32(each) for each in buffers])
 
     def error(self, column: str, position: int, text: str) -> InputError:
         return InputError(f"{self.source}, row {self.lines[position]}, column {column!r}: {text}")
