@@ -8,12 +8,18 @@ import msgspec
 
 _SECRET = r"password|passwd|secret|(^|_|\b)token\b|api_?key|credential"
 _HIDDEN = "***"
+# The value is quoted (perhaps for a shell too), a list, or bare up to the next key.
+_ASSIGNED = re.compile(
+    rf"""(?ix) (?P<key>(?:{_SECRET})\w*['"]*[ ]?[=:][ ]?)
+    (?: '"'"'.*?'"'"' | '[^'\n]*' | "[^"\n]*" | \[[^]\n]*]
+      | (?:(?!,[\w.]+[=:]|,\s)[^\s'"}})\]])+ )"""
+)
 
 
 def redacted(text: str) -> str:
     text = re.sub(r"(\w://)[^/\s@]+@", rf"\1{_HIDDEN}@", text)
     text = re.sub(r"(\w://[^\s?'\"]+\?)[^\s'\",}]+", rf"\1{_HIDDEN}", text)
-    return re.sub(rf"(?i)((?:{_SECRET})\w*[=:])[^\s'\",}}]+", rf"\1{_HIDDEN}", text)
+    return _ASSIGNED.sub(rf"\g<key>{_HIDDEN}", text)
 
 
 OBJECT = "_object_"

@@ -12,14 +12,12 @@ from runner.errors import listed
 from runner.redaction import OBJECT
 from runner.store.record import Change, Comparison, RunInfo
 
-LOST = " no longer has a score: "
-"""Marks the differences that a verdict must not leave out."""
-
 
 def compare(
     old: RunInfo, old_boards: Sequence[Leaderboard], new: RunInfo, new_boards: Sequence[Leaderboard]
 ) -> Comparison:
     changes: list[Change] = []
+    lost: list[str] = []
     differences = list(_changed(old.versions, new.versions, "unused"))
     pairs = [(counterpart(board, old_boards, len(new_boards)), board) for board in new_boards]
     for before, after in pairs:
@@ -27,10 +25,11 @@ def compare(
             differences.append(f"The dataset {after.title} is new.")
         else:
             changes += _changes(before, after)
+            lost += [f"{after.title}: {model.label}" for model in _lost(before, after)]
             differences += [f"{after.title}: {text}" for text in _differences(before, after)]
     matched = {id(before) for before, _ in pairs}
     differences += [f"The dataset {b.title} is gone." for b in old_boards if id(b) not in matched]
-    return Comparison(_named(old), _named(new), changes, differences)
+    return Comparison(_named(old), _named(new), changes, differences, lost)
 
 
 def _named(info: RunInfo) -> str:
@@ -98,6 +97,12 @@ def _changes(before: Leaderboard, after: Leaderboard) -> Iterator[Change]:
         yield from changes
 
 
+def _lost(before: Leaderboard, after: Leaderboard) -> list[Scored]:
+    name = after.metric.name
+    had = {m.label for m in before.models if name in m.scores and m.scores[name].mean is not None}
+    return [m for m in after.models if m.label in had and m.scores[name].mean is None]
+
+
 def _differences(before: Leaderboard, after: Leaderboard) -> Iterator[str]:
     old, new = before.board, after.board
     if old.record.dataset != new.record.dataset:
@@ -127,7 +132,7 @@ def _differences(before: Leaderboard, after: Leaderboard) -> Iterator[str]:
         yield f"new models: {listed(came, 20)}."
     if went := [label for label in earlier if label not in later]:
         yield f"models that are gone: {listed(went, 20)}."
-    recoded = []
+    recoded, lost = [], set(_lost(before, after))
     for label in (each for each in later if each in earlier):
         a, b = earlier[label], later[label]
         changed = list(
@@ -136,9 +141,8 @@ def _differences(before: Leaderboard, after: Leaderboard) -> Iterator[str]:
         yield from (f"{label}: {text}" for text in changed)
         if not changed and old.record.data_hash == new.record.data_hash and _code(a) != _code(b):
             recoded.append(label)
-        was, now = (each.scores.get(after.metric.name) for each in (a, b))
-        if was and now and was.mean is not None and now.mean is None:
-            yield f"{label}{LOST}{now.reason}"
+        if b in lost:
+            yield f"{label} no longer has a score: {b.scores[after.metric.name].reason}"
         elif a.failures and not b.failures:
             yield f"{label} no longer fails."
     if recoded:

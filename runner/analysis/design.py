@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from runner.analysis.inference import Spread, corrected
+from runner.metrics.external import FunctionCall
 from runner.metrics.metric import Metric
 from runner.metrics.sample import Sample
 from runner.predictions import Array, Fold, Predicted, Truth
@@ -107,10 +108,38 @@ class Design:
         )
         return np.array([each.astype(np.uint8) for each in draws])
 
+    @cached_property
+    def _class_size(self) -> float:
+        """The size of sample that a score has, in effect, if it weighs the classes alike.
+
+        It is one more than Satterthwaite's degrees of freedom for a sum of class means, and so
+        close to the number of rows (or groups) of a class that is much rarer than the others.
+        """
+        tested, classes = self._clusters >= 0, len(self.truth.classes)
+        pairs = np.unique(self._clusters[tested] * classes + self.truth.y[tested])
+        sizes = np.bincount(pairs % classes)
+        shares = 1 / sizes[sizes > 0]
+        return float(1 + shares.sum() ** 2 / (shares**3 / np.maximum(1 - shares, 0.25)).sum())
+
+    def _size(self, metric: Metric) -> float:
+        count = int(self._clusters.max()) + 1
+        by_class = self.truth.classes and (metric.voids or isinstance(metric.formula, FunctionCall))
+        return min(count, self._class_size) if by_class else count
+
+    def why_untested(self, metric: Metric) -> str:
+        if self.method == "folds" and not self.pools(metric):
+            return "there are too few folds"
+        if metric.resamples == 0:
+            return f"{metric.name} needs several folds"
+        if self._size(metric) >= _MIN_CLUSTERS:
+            return f"{metric.name} cannot be computed on resampled rows"
+        unit = "rows" if self.truth.groups is None else "groups"
+        return f"there are too few test {unit}{' of a class' * bool(self.truth.classes)}"
+
     def by_bootstrap(self, metrics: Sequence[Metric], units: Sequence[Unit]) -> list[Spread | None]:
         """A paired bootstrap of the test rows, or of their groups, averaged over the units."""
-        count = int(self._clusters.max()) + 1
-        if count < _MIN_CLUSTERS or not metrics:
+        sizes = [self._size(metric) for metric in metrics]
+        if max(sizes, default=0) < _MIN_CLUSTERS:
             return [None] * len(metrics)
         draws: list[list[Array]] = [[] for _ in metrics]
         for unit in units:
@@ -127,11 +156,12 @@ class Design:
             for found, total in zip(values, draws, strict=True):
                 total.append(np.concatenate(found) if found else np.zeros(0))
         spreads: list[Spread | None] = []
-        for each in draws:
+        for each, size in zip(draws, sizes, strict=True):
             mean = np.mean(each, axis=0)
             known = int(np.isfinite(mean).sum())
-            factor = 1 / self.parts if self.parts else count / (count - 1)
-            spreads.append(Spread(mean, factor, min(known, count) - 1) if known >= 20 else None)
+            factor = 1 / self.parts if self.parts else size / (size - 1)
+            enough = known >= 20 and size >= _MIN_CLUSTERS
+            spreads.append(Spread(mean, factor, min(known, size) - 1) if enough else None)
         return spreads
 
     def _resamples(self, unit: Unit) -> Iterator[Sample]:

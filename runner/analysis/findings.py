@@ -65,7 +65,7 @@ def _of_data(record: BoardRecord, design: Design) -> Iterator[Found]:
 
 def _of_ranking(board: Leaderboard) -> Iterator[Found]:
     truth, metric, leader = board.board.truth, board.metric, board.leader
-    if metric.name == "accuracy" or metric.name.endswith("_micro"):
+    if metric.kind == "accuracy":
         shares = np.bincount(truth.y, truth.weights) / np.bincount(truth.y, truth.weights).sum()
         if shares.min() <= 0.5 / len(shares):
             yield (
@@ -85,12 +85,12 @@ def _of_ranking(board: Leaderboard) -> Iterator[Found]:
             f"A perfect score, which is rare on real data: {joined(perfect)}.",
             "Look for a column derived from the target, and for rows that repeat across folds.",
         )
-    if board.beats_baseline is False and len(board.ranked) > 1:
+    if board.beats_baseline is False and len(board.ranked) > 1 and not board.above_baseline:
         yield (
             "no-gain",
             f"No model clearly beats the baseline on {metric.name}.",
-            "The features may say little about the target, or there are too few rows to show it. "
-            "Do not choose a model from this table.",
+            "The features may say little about the target, or the rows and folds are too few to "
+            "show it for this many models. Add split.repeats or try fewer models before choosing.",
         )
     tried = sum(model.model.record.name == leader.model.record.name for model in board.models)
     if tried >= _MANY_SETTINGS:
@@ -107,8 +107,7 @@ def _of_ranking(board: Leaderboard) -> Iterator[Found]:
 
 def _is_perfect(board: Leaderboard, model: Scored) -> bool:
     metric, truth = board.metric, board.board.truth
-    # Recall, precision and their like are perfect for any model that is bold or shy enough.
-    if metric.name.startswith(("recall", "precision", "specificity", "fpr")):
+    if metric.is_one_sided(truth):
         return False
     tolerance = 1e-9 * (1 if truth.classes or metric.higher else float(np.std(truth.y)))
     return abs(board.mean(model) - metric.bounds[metric.higher]) <= tolerance
@@ -116,6 +115,7 @@ def _is_perfect(board: Leaderboard, model: Scored) -> bool:
 
 def _of_models(board: Leaderboard) -> Iterator[Found]:
     overfit, reversed_, stopped, unweighted = [], [], [], []
+    auc_name = next((metric.name for metric in board.metrics if metric.kind == "roc_auc"), "")
     for model in board.models:
         # A forest always fits its training rows; that matters only if it costs on new ones.
         train, test = model.skills or (0, 0)
@@ -123,7 +123,7 @@ def _of_models(board: Leaderboard) -> Iterator[Found]:
             test < 0.25 * train or (test < 0.6 * train and board.is_behind(model))
         ):
             overfit.append(model.label)
-        auc = model.scores.get("roc_auc")
+        auc = model.scores.get(auc_name)
         if auc and auc.mean is not None and auc.mean < 0.4 and (auc.high or auc.mean + 0.2) < 0.5:
             reversed_.append(f"{model.label} ({number(auc.mean)})")
         if folds := max(

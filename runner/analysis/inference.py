@@ -61,8 +61,11 @@ def difference(a: Array | float, b: Array | float) -> Array:
     return np.where(np.abs(np.subtract(a, b)) <= _TIE * np.abs(a), 0, np.subtract(a, b))
 
 
-def paired(means: Sequence[float], spreads: Sequence[Spread]) -> Array:
-    """Two-sided p-values of all pairs, in the order of `numpy.triu_indices(n, 1)`."""
+def paired(means: Sequence[float], spreads: Sequence[Spread], first: int | None = None) -> Array:
+    """Two-sided p-values of all pairs, in the order of `numpy.triu_indices(n, 1)`.
+
+    With `first=1`, only those of the first against each other.
+    """
     draws, centre = np.array([each.draws for each in spreads]), np.array(means)
     rows = [
         _two_sided(
@@ -70,7 +73,7 @@ def paired(means: Sequence[float], spreads: Sequence[Spread]) -> Array:
             spread.factor * _variance(draws[at] - draws[at + 1 :]),
             spread.freedom,
         )
-        for at, spread in enumerate(spreads)
+        for at, spread in enumerate(spreads[:first])
     ]
     return np.concatenate(rows)
 

@@ -1,6 +1,7 @@
 """A board's models, ranked and tested against the leader."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from runner.metrics import registry
 from runner.metrics.metric import Metric
 from runner.predictions import Array
 from runner.store.record import Board, Standing
+
+MOST_FOR_HOLM = 500
+"""Holm's method needs every pair's p-value. For more models, Bonferroni's bound stands in."""
 
 
 @dataclass
@@ -24,7 +28,7 @@ class Leaderboard:
     """Best first, and then the unranked."""
     title: str
 
-    @property
+    @cached_property
     def ranked(self) -> list[Scored]:
         return [model for model in self.models if model.scores[self.metric.name].rank]
 
@@ -32,7 +36,7 @@ class Leaderboard:
     def leader(self) -> Scored | None:
         return next(iter(self.ranked), None)
 
-    @property
+    @cached_property
     def baseline(self) -> Scored | None:
         return next((model for model in self.ranked if model.model.record.baseline), None)
 
@@ -52,17 +56,10 @@ class Leaderboard:
             return None
         return self.baseline is not self.leader and self.is_behind(self.baseline)
 
-    def clearly_beats(self, label: str, other: str) -> bool:
-        """For any two models, by the same adjusted tests as those against the leader."""
-        tested = [model for model in self.ranked if model.scores[self.metric.name].spread]
-        labels = [model.label for model in tested]
-        if label not in labels or other not in labels[labels.index(label) + 1 :]:
-            return False
-        p = _all_pairs([model.scores[self.metric.name] for model in tested])
-        return bool(
-            inference.as_matrix(p, len(labels))[labels.index(label), labels.index(other)]
-            < inference.ALPHA
-        )
+    @property
+    def above_baseline(self) -> list[str]:
+        """The models that are clearly better than the baseline."""
+        return [m.label for m in self.ranked if m.scores[self.metric.name].above_baseline]
 
     def standing(self) -> Standing:
         record, name = self.board.record, self.metric.name
@@ -79,6 +76,12 @@ class Leaderboard:
                 for model in self.models
             },
             ranks={model.label: model.scores[name].rank or 0 for model in self.ranked},
+            table_hash=record.table_hash,
+            positive=self.board.truth.positive,
+            definitions={
+                metric.name: self.board.definition(spec)
+                for metric, spec in zip(self.metrics, self.board.metrics, strict=True)
+            },
         )
 
 
@@ -120,12 +123,33 @@ def _rank(models: list[Scored], metric: Metric) -> bool:
     scores.sort(key=lambda each: each.rank or 0)
     tested = [each for each in scores if each.spread]
     if len(tested) > 1 and tested[0] is scores[0]:
-        for each, p in zip(tested[1:], _all_pairs(tested), strict=False):
-            each.p = float(p)
+        _test_against_leader(tested)
+        baselines = {id(m.scores[metric.name]) for m in models if m.model.record.baseline}
+        if baseline := next((each for each in tested if id(each) in baselines), None):
+            _test_against_baseline(baseline, [each for each in tested if each is not baseline])
     return True
 
 
-def _all_pairs(scores: list[Score]) -> Array:
-    """Holm-adjusted p-values, those of the first score against the others first."""
+def _paired(scores: list[Score], first: int | None) -> Array:
     spreads = [each.spread for each in scores if each.spread]
-    return inference.holm(inference.paired([each.mean or 0 for each in scores], spreads))
+    return inference.paired([each.mean or 0 for each in scores], spreads, first)
+
+
+def _test_against_leader(scores: list[Score]) -> None:
+    """Adjusted over all pairs, because the leader was picked from the same scores."""
+    count = len(scores)
+    if count <= MOST_FOR_HOLM:
+        adjusted = inference.holm(_paired(scores, None))
+    else:
+        adjusted = np.minimum(1, _paired(scores, 1) * count * (count - 1) / 2)
+    for each, p in zip(scores[1:], adjusted, strict=False):
+        each.p = float(p)
+
+
+def _test_against_baseline(baseline: Score, others: list[Score]) -> None:
+    """The baseline is fixed beforehand, so only the pairs that include it count."""
+    adjusted = inference.holm(_paired([baseline, *others], 1))
+    for each, p in zip(others, adjusted, strict=True):
+        each.above_baseline = bool(p < inference.ALPHA) and (each.rank or 0) < (baseline.rank or 0)
+    if baseline.p is not None:
+        baseline.p = float(adjusted[0])

@@ -30,7 +30,8 @@ class Score:
     high: float | None = None
     rank: int | None = None
     p: float | None = None
-    """Against the best model on this metric, adjusted over all pairs."""
+    """Against the best model on this metric, adjusted for the number of comparisons."""
+    above_baseline: bool = False
 
     @cached_property
     def known(self) -> Array:

@@ -29,12 +29,18 @@ def of_board(board: Leaderboard) -> str:
         text += f"{lead if lead.strip('0.') else 'just'} ahead of {others[0].label}"
     unclear = [model.label for model in others if board.is_behind(model) is False]
     if any(board.is_behind(model) is None for model in others):
-        text += "; there are too few folds or rows to test that"
+        text += f"; that is not tested, as {board.design.why_untested(board.metric)}"
     elif unclear:
         text += f", but cannot be told apart from {joined(unclear, word='or')}"
     else:
-        text += ", and is clearly better than every other model"
+        text += _best_of([model.label for model in board.models[len(board.ranked) :]])
     return f"{text}. {_against_baseline(board, places)}"
+
+
+def _best_of(unranked: list[str]) -> str:
+    if not unranked:
+        return ", and is clearly better than every other model"
+    return f", and is clearly better than every other ranked model (unranked: {joined(unranked)})"
 
 
 def _against_baseline(board: Leaderboard, places: int) -> str:
@@ -61,13 +67,11 @@ def of_overall(overall: Overall) -> str:
     elif unclear:
         text += f", but cannot be told apart from {joined(unclear, word='or')}"
     else:
-        text += ", and is clearly better than every other model"
+        ranked = set(overall.models)
+        labels = dict.fromkeys(model.label for board in overall.boards for model in board.models)
+        text += _best_of([label for label in labels if label not in ranked])
     baselines = {board.baseline.label for board in overall.boards if board.baseline}
-    judged = [
-        board.clearly_beats(first, board.baseline.label)
-        for board in overall.boards
-        if board.baseline
-    ]
+    judged = [first in board.above_baseline for board in overall.boards if board.baseline]
     if not judged:
         return f"{text}. No baseline was ranked."
     if first in baselines:

@@ -29,3 +29,7 @@ def joined(names: Sequence[str], most: int = 3, word: str = "and") -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1} others"]
     return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def with_direction(metric: str, higher: bool) -> str:
+    return f"{metric} ({'higher' if higher else 'lower'} is better)"

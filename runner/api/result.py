@@ -10,7 +10,6 @@ import pandas as pd
 
 from runner.analysis import verdict
 from runner.errors import InputError
-from runner.redaction import redacted
 from runner.report import records
 from runner.specs import Experiment
 from runner.store.record import Finding
@@ -50,10 +49,8 @@ class Result:
         """Out-of-fold predictions. `row` is the position in your table, as for `iloc`."""
         boards = self._outcome.run.boards
         frames = [records.predictions(board, model) for board in boards for model in board.models]
-        names = dict.fromkeys(
-            name for board in boards for name in records.prediction_columns(board)
-        )
-        return pd.concat(frames, ignore_index=True).reindex(columns=list(names))
+        names = records.prediction_columns(boards)
+        return pd.concat(frames, ignore_index=True).reindex(columns=names)
 
     @cached_property
     def verdict(self) -> pd.DataFrame:
@@ -100,8 +97,7 @@ class Result:
             (spec, row)
             for spec in self._experiment.boards
             for row in spec.rows
-            if (redacted(spec.dataset_label), row.label)
-            == (board.record.dataset, chosen.record.label)
+            if (spec.dataset_label, row.label) == (board.record.dataset, chosen.record.label)
         )
         return export.refit(board, row.model, spec.dataset, Store(self._experiment.settings.store))
 

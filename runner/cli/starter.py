@@ -15,7 +15,15 @@ from runner.execution.nursery import Nurseries
 from runner.files import write_atomically
 from runner.report.escaping import printable
 from runner.report.render import Renderer
+from runner.specs import MetricSpec, Settings
 from runner.workflow import evaluate
+
+_NOT_WRITTEN = {*Settings.__struct_fields__, "hydra"} - {"name", "description"}
+
+
+def _metric(spec: MetricSpec) -> Any:
+    keys = {k: v for k, v in msgspec.structs.asdict(spec).items() if v and k != "options"}
+    return keys | spec.options if len(keys) > 1 or spec.options else spec.name
 
 
 def _yaml(value: Any) -> str:
@@ -26,6 +34,12 @@ def _yaml(value: Any) -> str:
 def write_starter(call: Call, nurseries: Nurseries) -> str:
     if not any(word.startswith(("data=", "url=", "openml=")) for word in call.words):
         raise InputError("Usage: init data=FILE target=COLUMN [name=NAME], and any dataset key.")
+    for word in call.words:
+        key = word.lstrip("+~").partition("=")[0]
+        if key.startswith("models.") or key.partition(".")[0] in _NOT_WRITTEN:
+            raise InputError(
+                f"init does not write {key}. Leave it out here, and add it to the new file."
+            )
     experiment = load(call.words, config_dir=call.config_dir)
     name = re.sub(r"\W+", "_", experiment.settings.name).strip("_") or "mine"
     conf = Path(call.config_dir or "conf").absolute()
@@ -54,9 +68,7 @@ def write_starter(call: Call, nurseries: Nurseries) -> str:
         kind=split.pop("kind"),
         split=_yaml(split),
         seed=board.spec.seeds[0],
-        metrics=_yaml(
-            [{"name": m.name, **m.options} if m.options else m.name for m in board.metrics]
-        ),
+        metrics=_yaml([_metric(spec) for spec in board.metrics]),
     )
     write_atomically(file, content)
     flag = f" --config-dir {call.config_dir}" if call.config_dir else ""

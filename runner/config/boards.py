@@ -1,5 +1,6 @@
 """Gathering a sweep's jobs into boards, and naming each thing by what tells it from its like."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ import msgspec
 
 from runner.errors import InputError
 from runner.metrics import registry
+from runner.redaction import plain, redacted
 from runner.specs import BoardSpec, DatasetSpec, MetricSpec, ModelSpec, RowSpec, Spec, SplitSpec
 
 
@@ -63,7 +65,7 @@ class _Variants:
             )
             taken: dict[str, int] = defaultdict(int)
             for key, one in zip(keys, flat, strict=True):
-                setting = {each: _shown(one.get(each, "default")) for each in fields}
+                setting = {each: _shown(one.get(each, "default"), each) for each in fields}
                 inside = ",".join(f"{each}={value}" for each, value in setting.items())
                 label = f"{name}[{inside}]" if inside else name
                 taken[label] += 1
@@ -151,14 +153,15 @@ def _flat(spec: Spec) -> dict[str, Any]:
     return {name: value for name, value in flat.items() if name != "description"}
 
 
-def _shown(value: Any) -> Any:
+def _shown(value: Any, key: str) -> Any:
     if isinstance(value, list | tuple):
-        return "[" + ",".join(str(_shown(item)) for item in value) + "]"
+        return "[" + ",".join(str(_shown(item, key)) for item in value) + "]"
     if isinstance(value, bool | None):
         return {True: "true", False: "false", None: "null"}[value]
     if isinstance(value, str):
-        return "/".join(PurePath(value).parts[-2:]) if PurePath(value).is_absolute() else value
+        path = PurePath(value)
+        return plain("/".join(path.parts[-2:]) if path.is_absolute() else value, key)
     if isinstance(value, int | float):
-        return value
+        return value if abs(value) < math.inf else str(value)
     # A function's own text holds its address, which would rename the row in every run.
-    return getattr(value, "__name__", None) or " ".join(str(value).split())
+    return getattr(value, "__name__", None) or redacted(" ".join(str(value).split()))

@@ -17,6 +17,7 @@ from runner.models import build, sharing, tuning
 from runner.models.recipe import Recipe
 from runner.models.training import Prepared, train
 from runner.predictions import Array, Failure, Fit, FitInfo, Fold, Truth
+from runner.redaction import plain, redacted
 from runner.store import blob
 
 _MOST_WARNINGS = 20
@@ -72,8 +73,8 @@ def _failure(error: BaseException) -> Failure:
 
 
 def _storable(text: str) -> str:
-    """A file name that is not UTF-8 leaves surrogates in a message, and they cannot be saved."""
-    return text.encode(errors="backslashreplace").decode()
+    """Without credentials, or the surrogates of a file name that is not UTF-8."""
+    return redacted(text).encode(errors="backslashreplace").decode()
 
 
 @contextmanager
@@ -126,7 +127,8 @@ def _fit(
                 unweighted=trained.learner.unweighted,
                 warnings=dict(warned),
                 chosen={
-                    k: f"{v:.4g}" if isinstance(v, float) else str(v) for k, v in chosen.items()
+                    k: f"{v:.4g}" if isinstance(v, float) else _shown(k, v)
+                    for k, v in chosen.items()
                 },
                 threshold=threshold,
             )
@@ -136,6 +138,10 @@ def _fit(
                 else None
             )
             yield blob.pack_fit(key, Fit(info, test, seen))
+
+
+def _shown(name: str, value: Any) -> str:
+    return str(plain(value, name) if isinstance(value, str) else value)
 
 
 def _size(recipe: Recipe) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Metrics that are plain functions: the user's own, and scikit-learn's by name."""
 
 import inspect
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -9,10 +10,11 @@ import numpy as np
 
 from runner.errors import InputError, described, hint
 from runner.metrics.classification import ABSENT, NO_POSITIVE, ONE_CLASS
-from runner.metrics.metric import Metric, Void
+from runner.metrics.metric import LOSS, UNIT, Metric, Void
 from runner.metrics.regression import CONSTANT
 from runner.metrics.sample import Sample
 from runner.predictions import Array, Truth
+from runner.redaction import redacted
 from runner.sources import locate
 from runner.specs import MetricSpec, Needs
 
@@ -83,11 +85,21 @@ def from_sklearn(spec: MetricSpec, name: str) -> Metric:
         higher,
         meaning,
         call,
+        bounds=_bounds(function, higher, options),
         voids=voids,
         pools=needs == "labels" and bool(voids),
         resamples=_MOST_RESAMPLES,
         options=options,
     )
+
+
+def _bounds(function: str, higher: bool, options: dict[str, Any]) -> tuple[float, float]:
+    if not higher or function == "mutual_info_score" or options.get("normalize") is False:
+        return UNIT if function in ("hamming_loss", "zero_one_loss") and not options else LOSS
+    if function == "cohen_kappa_score":
+        return (-1, 1)
+    can_be_negative = function.startswith(("adjusted_", "d2_", "explained_variance"))
+    return (-math.inf, 1) if can_be_negative or options.get("adjusted") else UNIT
 
 
 def _voids(function: str, needs: Needs, average: Any) -> tuple[Void, ...]:
@@ -181,7 +193,7 @@ class FunctionCall:
                 batch = range(len(sample.copies))
                 return np.array([self._one(function, arguments, sample, at) for at in batch])
         except (Exception, SystemExit) as error:
-            raise MetricError(described(error)) from error
+            raise MetricError(redacted(described(error))) from error
 
     def _one(
         self, function: Callable[..., Any], arguments: dict[str, Any], sample: Sample, at: int

@@ -13,6 +13,10 @@ from runner.specs import Needs
 
 UNIT = (0.0, 1.0)
 LOSS = (0.0, math.inf)
+_ONE_SIDED = (
+    *("recall", "precision", "specificity", "fpr"),
+    *("positive_likelihood_ratio", "negative_likelihood_ratio"),
+)
 
 
 class Void(NamedTuple):
@@ -41,6 +45,13 @@ class Metric:
     """The most bootstrap resamples worth scoring; 0 where a bootstrap would mislead."""
     options: dict[str, Any] = field(default_factory=dict)
     """Each option's value or, before a spec is applied, its default (None if required)."""
+
+    kind: str = ""
+    """What it measures, whatever its label or spelling; empty for a user's function."""
+
+    def is_one_sided(self, truth: Truth) -> bool:
+        """Whether any model can make it perfect, by being bold or shy enough."""
+        return truth.positive is not None and self.kind in _ONE_SIDED
 
     @property
     def sign(self) -> int:

@@ -54,7 +54,16 @@ def resolve(spec: MetricSpec) -> Metric:
     else:
         advice = hint(name, [*BUILT_IN, *ALIASES, *external.SKLEARN_NAMES])
         raise InputError(f"metrics: unknown metric {spec.name!r}. {advice}")
-    return replace(metric, name=spec.label or metric.name)
+    return replace(metric, name=spec.label or metric.name, kind=_kind(name, metric))
+
+
+def _kind(name: str, metric: Metric) -> str:
+    kind, average = name.removesuffix("_score"), metric.options.get("average")
+    if kind in ("precision", "recall", "f1") and average not in (None, "binary"):
+        kind += f"_{average}"
+    if kind in ("precision_micro", "recall_micro", "f1_micro", "zero_one_loss", "hamming_loss"):
+        return "accuracy"
+    return "roc_auc" if kind.startswith("roc_auc") else kind
 
 
 def _with_options(metric: Metric, spec: MetricSpec) -> Metric:

@@ -43,6 +43,7 @@ class Fingerprints:
                 self._path(estimator) if isinstance(estimator, str) else self.describe(estimator),
                 self.describe([dict(sorted(recipe.params.items(), key=str)), recipe.preprocess]),
                 recipe.tuning and (self.describe(recipe.tuning), self._tuning_code),
+                recipe.positive,
             )
         except (TypeError, RecursionError) as error:
             raise InputError(

@@ -11,6 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from runner.models import build
+from runner.models.recipe import POSITIVE_WEIGHT
 from runner.models.sharing import sklearn_name
 from runner.predictions import Array, Predicted, Truth
 
@@ -26,6 +27,13 @@ _SMOOTH = (
     "HistGradient",
     "MLP",
 )
+
+
+# These take any argument, and hand it to the fit of the estimator in the attribute named.
+_PASS_ON = {
+    **dict.fromkeys(("GridSearchCV", "RandomizedSearchCV", "RFE"), "estimator"),
+    "TransformedTargetRegressor": "regressor",
+}
 
 
 class Learner:
@@ -44,6 +52,9 @@ class Learner:
         self._own_labels = named != self._class_weights or not (known or needs_codes)
         in_place = any(v is False and "copy" in k for k, v in parameters.items())
         self._copies = in_place or not known
+        self._positive_last = truth.positive == 0 and any(
+            k.endswith(POSITIVE_WEIGHT) and v not in (None, 1) for k, v in parameters.items()
+        )
         self.unweighted = False
 
     def _own(self, table: Any) -> Any:
@@ -56,6 +67,8 @@ class Learner:
         if len(self._labels):
             self._seen = np.flatnonzero(np.bincount(y))
             y = self._labels[y] if self._own_labels else np.searchsorted(self._seen, y)
+            if self._positive_last and not self._own_labels:
+                self._seen, y = self._seen[::-1], len(self._seen) - 1 - y
             if self._class_weights and not self._own_labels:
                 self._weigh_codes()
         arguments = {}
@@ -137,12 +150,13 @@ class Learner:
 
 
 def _final(estimator: Any) -> tuple[Any, str]:
-    """The estimator at the end of any pipelines, and the prefix of its parameters."""
-    prefix = ""
-    while isinstance(estimator, Pipeline):
-        name, estimator = estimator.steps[-1]
-        prefix += f"{name}__"
-    return estimator, prefix
+    """The estimator that a fit's arguments end up at, and the prefix that they need for it."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        final, prefix = _final(last)
+        return final, f"{name}__{prefix}"
+    inner = getattr(estimator, _PASS_ON.get(sklearn_name(estimator), ""), None)
+    return (estimator, "") if inner is None else _final(inner)
 
 
 @functools.cache

@@ -9,6 +9,9 @@ from runner.metrics import registry
 from runner.predictions import Truth
 from runner.specs import MetricSpec, ModelSpec, Spec, SplitSpec
 
+POSITIVE_WEIGHT = "scale_pos_weight"
+"""XGBoost's and LightGBM's weight for the class that they know as 1."""
+
 
 class Tuning(Spec, frozen=True):
     space: dict[str, Any]
@@ -35,6 +38,8 @@ class Recipe(Spec, frozen=True):
     tuning: Tuning | None = None
     threshold: float | None = None
     """A fixed one. It is applied to stored scores, and so is no part of the key."""
+    positive: int | None = None
+    """The positive class, if the fit may depend on it."""
 
     @property
     def bare(self) -> bool:
@@ -64,7 +69,10 @@ def recipe_for(
     params = {key: value for key, value in params.items() if key not in model.tune}
     tuning = _tuning(model, truth, metrics, split)
     fixed = None if truth.positive is None or isinstance(model.threshold, str) else model.threshold
-    return Recipe(model.name, estimator, params, model.preprocess, tuning, fixed)
+    is_object = hasattr(estimator, "get_params") and not isinstance(estimator, type)
+    names = repr([params, list(model.tune), list(estimator.get_params()) if is_object else None])
+    positive = truth.positive if POSITIVE_WEIGHT in names else None
+    return Recipe(model.name, estimator, params, model.preprocess, tuning, fixed, positive)
 
 
 def _tuning(
@@ -82,7 +90,16 @@ def _tuning(
             )
         registry.check(search.metric, truth)
         metrics = [search.metric, *metrics]
-    by_labels = [each for each in metrics if registry.resolve(each).needs == "labels"]
+    by_labels = [
+        spec
+        for spec, metric in zip(metrics, map(registry.resolve, metrics), strict=True)
+        if metric.needs == "labels" and not metric.is_one_sided(truth)
+    ]
+    if not model.tune and search.metric and registry.resolve(search.metric).is_one_sided(truth):
+        raise InputError(
+            f"models.{model.name}.search.metric: {search.metric.name} is best at a threshold that "
+            "flags every row or none. Choose one that counts both errors, such as fbeta or cost."
+        )
     ranges = any(isinstance(each, dict) for each in model.tune.values())
     return Tuning(
         space=model.tune,

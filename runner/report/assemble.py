@@ -1,28 +1,21 @@
 """Putting a run's view model together, within a budget that keeps a large report small."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
-
 import numpy as np
 import yaml
 
 from runner.analysis import verdict
-from runner.analysis.design import MIN_FOLDS
 from runner.analysis.diagnostics import Diagnostics
 from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.outcome import Outcome
 from runner.errors import counted, listed
 from runner.predictions import Truth
-from runner.report import changes, figures, tables
+from runner.report import changes, faults, figures, method, tables
+from runner.report.slider import slider
 from runner.report.view import (
     BoardView,
-    Cell,
-    FaultView,
-    Heading,
     ModelView,
     OverallView,
     ReportView,
-    Table,
 )
 from runner.store.record import BoardRecord
 from runner.store.runs import file_name
@@ -49,7 +42,7 @@ def report(outcome: Outcome) -> ReportView:
         text if len(boards) == 1 else f"{listed(titles)}: {text}"
         for text, titles in noticed.items()
     ]
-    failures, warnings = _faults(outcome.boards)
+    failures, warnings = faults.grouped(outcome.boards)
     view = ReportView(
         info=info,
         verdicts=info.verdict.split("\n"),
@@ -61,8 +54,8 @@ def report(outcome: Outcome) -> ReportView:
         boards=boards,
         failures=failures,
         warnings=warnings,
-        metrics=_meanings(outcome.boards),
-        method=list(_method(outcome)),
+        metrics=method.meanings(outcome.boards),
+        method=list(method.paragraphs(outcome)),
         config=yaml.dump(
             info.config,
             Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper),
@@ -153,117 +146,5 @@ def _board(
         figures=pictures,
         models=models,
         models_note=note,
-        slider=_slider(board, list(drawn.values())),
+        slider=slider(board, list(drawn.values())),
     )
-
-
-def _slider(board: Leaderboard, leaders: Sequence[Diagnostics]) -> dict[str, Any] | None:
-    truth, models = board.board.truth, []
-    for each in leaders:
-        if found := each.by_threshold():
-            cuts, tp, fp = found
-            start = int(np.searchsorted(cuts, each.threshold))
-            models.append(
-                {
-                    "label": each.scored.label,
-                    "start": start,
-                    "cuts": cuts.round(4).tolist(),
-                    "tp": tp.round(2).tolist(),
-                    "fp": fp.round(2).tolist(),
-                }
-            )
-    if not models or truth.positive is None:
-        return None
-    totals = leaders[0].confusion.sum(axis=1)
-    prices = next(
-        (m.options for m in board.metrics if m.options.keys() == {"fp", "fn"}), {"fp": 1, "fn": 1}
-    )
-    return {
-        "classes": [truth.classes[1 - truth.positive], truth.classes[truth.positive]],
-        "negatives": round(float(totals[1 - truth.positive]), 2),
-        "positives": round(float(totals[truth.positive]), 2),
-        "prices": prices,
-        "models": models,
-    }
-
-
-def _faults(boards: Sequence[Leaderboard]) -> tuple[list[FaultView], list[FaultView]]:
-    """Failures and warnings, with equal ones grouped and counted."""
-    groups: tuple[dict[str, list[str]], dict[str, list[str]]] = ({}, {})
-    tracebacks: dict[str, str] = {}
-    for board in boards:
-        for model in board.models:
-            name = model.label if len(boards) == 1 else f"{model.label} on {board.title}"
-            for failure in model.failures:
-                groups[0].setdefault(failure.message, []).append(name)
-                tracebacks.setdefault(failure.message, failure.traceback)
-            for score in () if model.failures else model.scores.values():
-                if score.failed.any():
-                    groups[0].setdefault(score.reason, []).extend([name] * int(score.failed.sum()))
-            for text, folds in model.warnings.items():
-                groups[1].setdefault(text, []).extend([name] * folds)
-    failures, warnings = (
-        [
-            FaultView(
-                message, len(names), listed(dict.fromkeys(names)), tracebacks.get(message, "")
-            )
-            for message, names in sorted(group.items(), key=lambda item: -len(item[1]))[:100]
-        ]
-        for group in groups
-    )
-    return failures, warnings
-
-
-def _meanings(boards: Sequence[Leaderboard]) -> Table:
-    metrics = {metric.name: metric for board in boards for metric in board.metrics}
-    rows = [
-        [Cell(m.name), Cell("higher" if m.higher else "lower"), Cell(m.meaning)]
-        for m in metrics.values()
-    ]
-    return Table(
-        "Metrics",
-        [Heading(text, False) for text in ("metric", "better", "meaning")],
-        rows,
-        sortable=False,
-    )
-
-
-def _method(outcome: Outcome) -> Iterator[str]:
-    boards = outcome.boards
-    yield (
-        "Every model is scored on the same folds, with preprocessing and tuning fitted on each "
-        "fold's training rows alone. A score is the mean over folds, unless it is marked as pooled."
-    )
-    if any(board.design.method == "folds" for board in boards):
-        yield (
-            "Over folds, intervals and p-values come from the corrected resampled "
-            "t-test (Nadeau and "
-            "Bengio, 2003), which allows for the overlap of the training rows. It needs "
-            f"{MIN_FOLDS} folds or more."
-        )
-    if any(board.design.method == "bootstrap" for board in boards):
-        yield (
-            "On a single holdout they come from a paired bootstrap of the test rows, or of their "
-            "groups; on a very large one, from the spread over disjoint parts of it. "
-            "This covers the "
-            "luck of the test rows, but not that of the training rows."
-        )
-    yield (
-        "P-values are two-sided, and adjusted by Holm's method over all pairs of "
-        "models, because the "
-        "leader was picked from the same scores. “Worse” means p < 0.05. “Not told apart” does not "
-        "mean equal: the data may be too few to show a difference."
-    )
-    if any(board.board.record.by_time for board in boards):
-        yield "Folds in time are not interchangeable, so their intervals and tests are approximate."
-    if any(len(board.board.truth.classes) > 2 for board in boards):
-        yield (
-            "With more than two classes, precision, recall and f1 are macro averages, and roc_auc "
-            "and average_precision are macro averages of each class against the rest."
-        )
-    if outcome.overalls:
-        yield (
-            "Across datasets, models are ranked on each dataset and raw scores are never averaged. "
-            "Two differ if both Friedman's test and their Wilcoxon signed-rank test, adjusted by "
-            "Holm's method, give p < 0.05."
-        )

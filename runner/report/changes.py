@@ -1,6 +1,5 @@
 """The view of a comparison of two runs."""
 
-from runner.analysis.comparison import LOST
 from runner.analysis.inference import ALPHA
 from runner.analysis.wording import decimals, joined, number, p_value
 from runner.errors import counted
@@ -23,8 +22,7 @@ def view(comparison: Comparison) -> ComparisonView:
     ranking = [each for each in comparison.changes if each.ranking]
     others = [each for each in comparison.changes if not each.ranking and each.direction != "same"]
     tables = [_table("Ranking metric", ranking), _table("Other metrics that moved", others)]
-    lost = [text.partition(LOST)[0] for text in comparison.differences if LOST in text]
-    verdict = _verdict(ranking, others)
+    lost, verdict = comparison.lost, _verdict(ranking, others)
     return ComparisonView(
         comparison.old,
         comparison.new,

@@ -63,6 +63,8 @@ def _rounded(attribute: re.Match[str]) -> str:
 
 def _short(label: str, most: int = 30) -> str:
     label = printable(label)
+    if len(label) > most:  # The values tell the rows of a sweep apart; their keys do not.
+        label = re.sub(r"(?<=[\[,])[\w.]+=", "", label)
     return label if len(label) <= most else f"{label[: most // 3]}…{label[1 - most + most // 3 :]}"
 
 

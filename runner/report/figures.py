@@ -10,7 +10,7 @@ from runner.analysis.across import Overall
 from runner.analysis.diagnostics import GRID, Curves, Diagnostics
 from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.scoring import Scored
-from runner.analysis.wording import number
+from runner.analysis.wording import number, with_direction
 from runner.metrics.metric import Metric
 from runner.report.chart import Chart, Series
 from runner.report.view import Figure
@@ -45,7 +45,7 @@ def _floats(values: Iterable[float]) -> list[float]:
 
 
 def _axis(metric: Metric) -> str:
-    return f"{metric.name} ({'higher' if metric.higher else 'lower'} is better)"
+    return with_direction(metric.name, metric.higher)
 
 
 def _interval(board: Leaderboard, models: Sequence[Scored]) -> dict[str, list[float]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from runner.analysis.wording import decimals, number
+from runner.analysis.wording import decimals, number, with_direction
 from runner.report.chart import Chart, Series
 from runner.report.view import Cell, Figure, Heading, Table
 from runner.store.record import RunInfo, Standing
@@ -34,7 +34,13 @@ def timelines(runs: Sequence[tuple[str, RunInfo]]) -> list[Timeline]:
 def _changes(before: Entry, after: Entry) -> list[str]:
     (_, old_run, old), (_, new_run, new) = before, after
     changes = ["data changed"] if old.data_hash != new.data_hash else []
+    changes += ["positive class changed"] if old.positive != new.positive else []
     changes += ["folds changed"] if not changes and old.folds_hash != new.folds_hash else []
+    changes += [
+        f"{name} redefined"
+        for name, now in new.definitions.items()
+        if old.definitions.get(name, now) != now
+    ]
     changes += [f"ranked by {new.metric}"] if old.metric != new.metric else []
     versions = new_run.versions.items()
     return changes + [
@@ -42,6 +48,11 @@ def _changes(before: Entry, after: Entry) -> list[str]:
         for name, now in versions
         if (was := old_run.versions.get(name, now)) != now
     ]
+
+
+def _ranks(standing: Standing, metric: str) -> dict[str, int]:
+    """A place by another metric says nothing about this one."""
+    return standing.ranks if standing.metric == metric else {}
 
 
 def _timeline(title: str, entries: list[Entry]) -> Timeline:
@@ -58,7 +69,10 @@ def _timeline(title: str, entries: list[Entry]) -> Timeline:
         when = Cell(info.created[:19].replace("T", " "), link=link)
         row = [Cell(str(at), sort=at), when, Cell(", ".join(filter(None, [*changed, state])))]
         for label in models[:_MOST_COLUMNS]:
-            value, rank = standing.scores.get(label, {}).get(metric), standing.ranks.get(label)
+            value, rank = (
+                standing.scores.get(label, {}).get(metric),
+                _ranks(standing, metric).get(label),
+            )
             row.append(
                 Cell("–")
                 if value is None
@@ -71,7 +85,7 @@ def _timeline(title: str, entries: list[Entry]) -> Timeline:
         Heading("changes", False),
         *map(Heading, models[:_MOST_COLUMNS]),
     ]
-    axis = f"{metric} ({'higher' if latest.higher else 'lower'} is better)"
+    axis = with_direction(metric, latest.higher)
     breaks = [at + 0.5 for at, changed in enumerate(changes) if changed]
     figures = []
     for name, y_label, values in (
@@ -83,7 +97,7 @@ def _timeline(title: str, entries: list[Entry]) -> Timeline:
                 for _, _, each in entries
             ],
         ),
-        ("ranks", "rank", [dict(each.ranks) for _, _, each in entries]),
+        ("ranks", "rank", [dict(_ranks(each, metric)) for _, _, each in entries]),
     ):
         x = [float(at) for at in range(1, len(entries) + 1)]
         series = [

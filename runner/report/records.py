@@ -87,7 +87,11 @@ def as_csv(header: Sequence[str], rows: Iterable[Row]) -> bytes:
     return out.getvalue().encode(errors="backslashreplace")
 
 
-def prediction_columns(board: Board) -> list[str]:
+def prediction_columns(boards: Sequence[Board]) -> list[str]:
+    return list(dict.fromkeys(name for board in boards for name in _columns(board)))
+
+
+def _columns(board: Board) -> list[str]:
     plain = ["dataset", "split", "model", "repeat", "fold", "row", "line", "actual", "predicted"]
     first = (
         next((fit for fit in model.fits() if isinstance(fit, Fit)), None) for model in board.models

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
 from runner.predictions import Array, Failure, Fit, Fold, Truth, digest
+from runner.redaction import plain
 from runner.specs import MetricSpec
 from runner.store import blob
 
@@ -41,6 +43,10 @@ class BoardRecord(Struct):
     giveaways: list[tuple[str, float]]
     duplicate_share: float
     crossing_groups: float
+    table_hash: str
+    """Of the cells as read, whichever columns are used."""
+    metric_code: dict[str, str]
+    """A hash of the code of each of the user's own metrics."""
 
 
 class Finding(Struct):
@@ -62,6 +68,9 @@ class Standing(Struct):
     leader: str | None
     scores: dict[str, dict[str, float]]
     ranks: dict[str, int]
+    table_hash: str
+    positive: int | None
+    definitions: dict[str, str]
 
 
 class GateResult(Struct):
@@ -86,6 +95,8 @@ class Comparison(Struct):
     new: str
     changes: list[Change]
     differences: list[str]
+    lost: list[str]
+    """The models that had a ranking score, and now have none."""
 
 
 class Fits(Struct):
@@ -144,6 +155,12 @@ class Board:
     metrics: list[MetricSpec]
     models: list[Model]
     train_scores: bool
+
+    def definition(self, spec: MetricSpec) -> str:
+        """Equal for two metrics of one name just when they give the same scores."""
+        code = self.record.metric_code.get(spec.label or spec.name) if spec.function else None
+        settings = plain([spec.function, spec.needs, spec.better, spec.options])
+        return digest(msgspec.json.encode(settings, order="sorted"), code)
 
     @cached_property
     def folds_hash(self) -> str:

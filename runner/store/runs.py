@@ -161,6 +161,8 @@ def load(folder: Path) -> Run:
     info = read_info(folder)
     with _reading(folder):
         archive = zipfile.ZipFile(folder / ARCHIVE)
+        if damaged := archive.testzip():
+            raise blob.Damaged(f"its part {damaged} fails the checksum")
         count = sum(name.endswith("/board") for name in archive.namelist())
         return Run(info, [_board(archive, at, folder, info) for at in range(count)])
 

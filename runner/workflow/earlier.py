@@ -1,6 +1,5 @@
 """A new run against earlier ones: the comparison that `against` asks for, and the gates."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,50 +7,15 @@ import msgspec
 
 from runner.analysis import comparison, gates
 from runner.analysis.gates import Reference
-from runner.analysis.leaderboard import Leaderboard, leaderboards
+from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.outcome import GATE_FAILED, Outcome
 from runner.errors import InputError
-from runner.metrics import registry
-from runner.redaction import plain
-from runner.specs import MetricSpec, Settings
+from runner.specs import Settings
 from runner.store import runs
-from runner.store.record import Comparison, Run, RunInfo
+from runner.store.record import Run, RunInfo, Standing
+from runner.workflow.rescoring import compared, rescored
 
 History = list[tuple[Path, RunInfo]]
-
-
-def _rescored(old: Run, new: Run) -> tuple[list[Leaderboard], list[str]]:
-    """An old run scored as a new one is, and the metrics whose definition that changed."""
-    specs = [spec for board in new.boards for spec in board.metrics]
-    redefined: dict[str, None] = {}
-    for board in old.boards:
-        own = {registry.resolve(spec).name: spec for spec in board.metrics}
-        later = {registry.resolve(s).name: s for s in registry.suited(specs, board.truth)}
-        for name in (each for each in later if each in own):
-            if definition(own[name]) != definition(later[name]):
-                redefined[name] = None
-                for model in board.models:
-                    model.record.own_scores.pop(name, None)
-        board.metrics = list((own | later).values())
-    return leaderboards(old.boards), list(redefined)
-
-
-def definition(spec: MetricSpec) -> object:
-    """Equal for two metrics of one name just when they give the same scores."""
-    return plain([spec.function, spec.needs, spec.better, spec.options])
-
-
-def compared(
-    old: Run, new: Run, boards: Sequence[Leaderboard]
-) -> tuple[Comparison, list[Leaderboard]]:
-    """The comparison with a new run's leaderboards, and the old run's that it rests on."""
-    before, redefined = _rescored(old, new)
-    found = comparison.compare(old.info, before, new.info, boards)
-    found.differences += [
-        f"The definition of {name} changed. Both runs are scored by the new one."
-        for name in redefined
-    ]
-    return found, before
 
 
 class Earlier:
@@ -117,21 +81,45 @@ def _previous(history: History, info: RunInfo) -> Run | None:
 
 def _passed(history: History, run: Run) -> list[list[Reference]]:
     """For each board, its standing in the earlier runs that passed on the same data and folds."""
-    keys = [(board.record.data_hash, board.folds_hash) for board in run.boards]
-    found: dict[tuple[str, str], list[Reference]] = {key: [] for key in keys}
+    found: list[list[Reference]] = [[] for _ in run.boards]
+
+    def pairs(standings: list[Standing]) -> list[tuple[int, Standing]]:
+        return [
+            (at, old)
+            for at, new in enumerate(run.info.standings)
+            for old in standings
+            if _same_basis(old, new)
+        ]
+
+    def agrees(at: int, old: Standing, name: str) -> bool:
+        return old.definitions.get(name) == run.info.standings[at].definitions.get(name)
+
     seen = set()
     for folder, info in history:
-        standings = [each for each in info.standings if (each.data_hash, each.folds_hash) in found]
-        mark = msgspec.json.encode([standings, info.config.get("metrics")])
-        if info.status == GATE_FAILED or not standings or mark in seen:
+        matches = pairs(info.standings)
+        mark = msgspec.json.encode(matches)
+        if info.status == GATE_FAILED or mark in seen:
             continue
-        if any(info.config.get(key) != run.info.config.get(key) for key in ("metrics", "gates")):
-            # Its record may lack a gate's metric, or hold one of that name with other options.
-            with suppress(InputError):
-                standings = [each.standing() for each in _rescored(runs.load(folder), run)[0]]
         seen.add(mark)
-        for each in standings:
-            found.get((each.data_hash, each.folds_hash), []).append(
-                Reference(folder.name, each, named=False)
-            )
-    return [found[key] for key in keys]
+        if not all(
+            agrees(at, old, name)
+            for at, old in matches
+            for name in run.info.standings[at].definitions
+        ):
+            with suppress(InputError):
+                matches = pairs([each.standing() for each in rescored(runs.load(folder), run)[0]])
+        for at, old in matches:
+            # Without its predictions, a run vouches only for metrics that are defined as they were.
+            scores = {
+                model: {name: value for name, value in values.items() if agrees(at, old, name)}
+                for model, values in old.scores.items()
+            }
+            standing = msgspec.structs.replace(old, scores=scores)
+            found[at].append(Reference(folder.name, standing, named=False))
+    return found
+
+
+def _same_basis(old: Standing, new: Standing) -> bool:
+    """Other columns of the same table are a change of config, which is what gates are for."""
+    same_table = (old.dataset, old.table_hash) == (new.dataset, new.table_hash)
+    return old.folds_hash == new.folds_hash and (old.data_hash == new.data_hash or same_table)

@@ -1,6 +1,8 @@
 """What leaves a run: its predictions, a LaTeX table, or a model refitted on all rows."""
 
+import pickle
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +11,7 @@ import msgspec
 from runner.analysis.outcome import analyse
 from runner.data import roles
 from runner.errors import InputError, described, hint, listed
-from runner.files import replacing, write_atomically
+from runner.files import replacing, write_atomically, writing
 from runner.models.recipe import recipe_for
 from runner.redaction import OBJECT
 from runner.report import records, tables
@@ -46,9 +48,17 @@ def model_named(run: Run, label: str, dataset: str | None) -> tuple[Board, Model
     return models[label]
 
 
-def _target(output: str | None, folder: Path, name: str) -> Path:
+def _target(output: str | None, folder: Path, name: str, start: bytes) -> Path:
+    """Only an earlier export, known by how it starts, is written over."""
     file = Path(output or folder).absolute()
-    return file / name if file.is_dir() or not file.suffix else file
+    if file.is_dir() or not (file.suffix or file.exists()):
+        return file / name
+    with writing(file), suppress(FileNotFoundError), open(file, "rb") as stream:
+        if stream.read(len(start)) not in (start, b""):
+            raise InputError(
+                f"output: {output} is no earlier export, and would be lost. Choose another."
+            )
+    return file
 
 
 def predictions(boards: Sequence[Board], folder: Path, output: str | None) -> Path:
@@ -61,13 +71,13 @@ def predictions(boards: Sequence[Board], folder: Path, output: str | None) -> Pa
             )
         return frame
 
-    file = _target(output, folder, "predictions.csv")
-    names = dict.fromkeys(name for board in boards for name in records.prediction_columns(board))
+    names = records.prediction_columns(boards)
+    file = _target(output, folder, "predictions.csv", ",".join(names[:7]).encode())
     with replacing(file) as stream:
-        pd.DataFrame(columns=list(names)).to_csv(stream, index=False, lineterminator="\n")
+        pd.DataFrame(columns=names).to_csv(stream, index=False, lineterminator="\n")
         for board in boards:
             for model in board.models:
-                frame = safe(records.predictions(board, model)).reindex(columns=list(names))
+                frame = safe(records.predictions(board, model)).reindex(columns=names)
                 frame.to_csv(stream, index=False, header=False, lineterminator="\n")
     return file
 
@@ -80,8 +90,9 @@ def latex(
         *map(tables.overall, outcome.overalls),
         *(tables.leaderboard(b, False) for b in outcome.boards),
     ]
-    file = _target(output, folder, "leaderboard.tex")
-    write_atomically(file, renderer.render("leaderboard.tex.j2", tables=found))
+    content = renderer.render("leaderboard.tex.j2", tables=found)
+    file = _target(output, folder, "leaderboard.tex", content[:20])
+    write_atomically(file, content)
     return file
 
 
@@ -135,6 +146,6 @@ def model(
         )
     source = msgspec.convert(board.record.spec, DatasetSpec)
     tuned_on = msgspec.convert(record.tuned_on, list[MetricSpec])
-    file = _target(output, folder, f"{runs.file_name(label)}.pkl")
+    file = _target(output, folder, f"{runs.file_name(label)}.pkl", pickle.PROTO)
     write_atomically(file, refit(board, spec, source, store, tuned_on).dumps())
     return file

@@ -77,6 +77,15 @@ def _work(model: Model) -> object:
 
 def _add_models(board: Board, other: Board, run: str) -> list[str]:
     """Returns a note for each model that is already there under another name."""
+    own = {registry.resolve(spec).name: board.definition(spec) for spec in board.metrics}
+    for spec in other.metrics:
+        name = registry.resolve(spec).name
+        if own.get(name, other.definition(spec)) != other.definition(spec):
+            raise InputError(
+                f"The metric {name} has other options or code in {run}, so the runs cannot be "
+                "ranked together. Repeat one with the other's metric; the store has its fits."
+            )
+    board.record.metric_code |= other.record.metric_code
     board.metrics = registry.suited([*board.metrics, *other.metrics], board.truth)
     board.train_scores &= other.train_scores
     earlier, notes = list(board.models), []

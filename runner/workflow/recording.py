@@ -2,13 +2,18 @@
 
 import datetime
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 
 from runner.data import folds, screening
 from runner.execution.plan import Plan, PlannedBoard, PlannedRow
+from runner.models.fingerprint import Fingerprints
 from runner.models.sharing import sklearn_name
+from runner.predictions import digest
 from runner.redaction import plain, redacted
 from runner.sources import core_versions
+from runner.specs import MetricSpec
 from runner.store.record import Board, BoardRecord, Fits, Model, ModelRecord, Run, RunInfo
 from runner.workflow.results import Results
 
@@ -37,12 +42,22 @@ def run_info(plan: Plan) -> RunInfo:
     )
 
 
+def metric_code(specs: Iterable[MetricSpec]) -> dict[str, str]:
+    found = {}
+    for spec in (each for each in specs if each.function is not None):
+        with suppress(TypeError, RecursionError):  # It holds an object that cannot be described.
+            found[spec.label or spec.name] = digest(
+                Fingerprints().describe({"function": spec.function})
+            )
+    return found
+
+
 def board_record(board: PlannedBoard) -> BoardRecord:
     spec, loaded, dataset = board.spec, board.loaded, board.loaded.dataset
     by_time, groups = dataset.times is not None, dataset.truth.groups
     first_repeat = [fold for fold in board.folds if fold.repeat == 0]
     return BoardRecord(
-        dataset=redacted(spec.dataset_label),
+        dataset=spec.dataset_label,
         split=spec.split_label,
         spec=plain(spec.dataset),
         split_spec=plain(spec.split),
@@ -58,6 +73,8 @@ def board_record(board: PlannedBoard) -> BoardRecord:
         crossing_groups=screening.crossing_share(groups, first_repeat)
         if by_time and groups is not None
         else 0.0,
+        table_hash=loaded.table_hash,
+        metric_code=metric_code(board.metrics),
     )
 
 

@@ -19,10 +19,11 @@ from runner.specs import MetricSpec
 from runner.store import runs
 from runner.store.record import Run
 from runner.store.store import Store
-from runner.workflow.earlier import compared, definition
+from runner.workflow import recording
 from runner.workflow.merging import merged
 from runner.workflow.painting import paint
 from runner.workflow.publish import Published, comparison_files, publish
+from runner.workflow.rescoring import compared
 
 
 def open_run(name: str | Path) -> tuple[Path, Run]:
@@ -47,7 +48,7 @@ def report(
     """A run is written over only if it loses nothing by it; else the report is a new run."""
     opened = [open_run(name) for name in names]
     folder, run = opened[0]
-    changes_ranks = len(opened) > 1 or rank_by is not None or bool(models)
+    changes_ranks = len(opened) > 1 or rank_by is not None or bool(models) or _code_differs(run)
     if changes_ranks or (output and Path(output).resolve() != folder.resolve()):
         if output and Path(output).resolve() in [each.resolve() for each, _ in opened]:
             raise InputError(
@@ -76,6 +77,17 @@ def report(
     )
 
 
+def _code_differs(run: Run) -> bool:
+    """Whether one of its own metrics is now out of reach or edited, and would score otherwise."""
+    return any(
+        not isinstance(spec.function, str)
+        or not recording.metric_code([spec]).items() <= board.record.metric_code.items()
+        for board in run.boards
+        for spec in board.metrics
+        if spec.function is not None
+    )
+
+
 def _add_metrics(run: Run, metrics: Sequence[MetricSpec], rank_by: MetricSpec | None) -> set[str]:
     """Returns the names of those that are new to the run."""
     first = [rank_by] if rank_by else []
@@ -97,7 +109,8 @@ def _add_metrics(run: Run, metrics: Sequence[MetricSpec], rank_by: MetricSpec | 
                 registry.check(spec, board.truth)
                 specs[name] = spec
                 added.add(name)
-            elif definition(specs[name]) != definition(spec):
+                board.record.metric_code |= recording.metric_code([spec])
+            elif board.definition(specs[name]) != board.definition(spec):
                 raise InputError(
                     f"metrics: the run has {name}, defined otherwise. Add a label: "
                     f"{{name: {name}, label: {name}2, …}}."

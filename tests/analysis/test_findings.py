@@ -96,3 +96,32 @@ def test_a_reversed_auc_is_a_finding(foldboard):
 
 def test_imbalance_is_no_finding_under_a_metric_that_suits_it(foldboard):
     assert not codes(foldboard(*save(imbalanced()), *QUICK).folder)
+
+
+def test_the_baseline_is_adjusted_only_over_the_pairs_that_include_it(foldboard):
+    grid = "models.logistic.grid.C=[0.5,1,2,3,4,5,6,7]"
+    run = foldboard(*save(table(150, signal=0.8)), *QUICK, "metrics=roc_auc", grid)
+    folds = scores(run.folder).pivot(index="fold", columns="model", values="value")
+    gaps = folds.drop(columns="baseline") - 0.5
+    raw = 2 * stats.t.sf(gaps.mean() / ((1 / 5 + 1 / 4) * gaps.var()) ** 0.5, 4)
+    holm = np.maximum.accumulate(np.sort(raw) * np.arange(8, 0, -1))
+    board = leaderboard(run.folder).xs("roc_auc", level="metric")
+    of_leader = raw[list(gaps).index(board.index[0])]
+    assert board.p_vs_best["baseline"] == pytest.approx(holm[np.sort(raw) == of_leader][0])
+
+
+def test_a_verdict_names_the_models_that_it_leaves_out(foldboard):
+    words = ["models=[baseline,logistic,knn]", "models.knn.params.n_neighbors=999"]
+    run = foldboard(*save(table(200)), *words, status=3)
+    assert "every other ranked model (unranked: knn)" in info(run.folder)["verdict"]
+
+
+@pytest.mark.parametrize("metric", ["accuracy_score", "{name:accuracy,label:acc}"])
+def test_a_metrics_spelling_changes_no_interval_or_finding(foldboard, metric):
+    frame = table(150).assign(y=lambda rows: rows.a > 1.1)
+    plain, other = (
+        foldboard(*save(frame), *QUICK, f"metrics=[{each}]").folder for each in ("accuracy", metric)
+    )
+    assert codes(other) == codes(plain) and "imbalanced-accuracy" in codes(plain)
+    assert leaderboard(plain).high.max() == 1
+    assert leaderboard(other).high.tolist() == pytest.approx(leaderboard(plain).high.tolist())

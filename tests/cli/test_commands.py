@@ -113,3 +113,14 @@ def test_init_writes_an_experiment_that_runs_from_anywhere(foldboard, project, m
     monkeypatch.chdir(project / "outputs")
     run = foldboard("--config-dir", "../conf", "+experiment=my_data_1")
     assert scores(run.folder).drop(columns="dataset").equals(expected)
+
+
+def test_init_keeps_a_metrics_function_and_refuses_what_it_would_lose(foldboard):
+    Path("own.py").write_text("def hits(y, guess, times): return times * (y == guess).mean()")
+    metrics = "metrics=[{name:hits,function:own.hits,needs:labels,better:higher,times:2}]"
+    words = [*save(table()), "models=[knn]", metrics]
+    for lost in ("models.knn.params.n_neighbors=3", "timeout=5", "gates=[{metric:auc,min:0.9}]"):
+        assert "init does not write" in foldboard("init", *words, lost, status=2).err
+    expected = scores(foldboard(*words).folder)
+    foldboard("init", *words)
+    assert scores(foldboard("+experiment=t").folder).equals(expected)

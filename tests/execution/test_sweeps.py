@@ -71,3 +71,8 @@ def test_a_bad_last_job_is_refused_before_any_fit(foldboard, project, sweep):
 )
 def test_a_huge_plan_is_refused_with_its_size(foldboard, words, more, size):
     assert size in foldboard(*words, "models=knn", *more, status=2).err
+
+
+def test_infinity_can_be_a_swept_value(foldboard):
+    run = foldboard(*save(table()), "models=logistic", "models.logistic.grid.C=[1,.inf]")
+    assert set(scores(run.folder).model) == {"logistic[C=1]", "logistic[C=inf]"}

@@ -175,3 +175,24 @@ def test_a_bad_model_is_refused_before_any_fit(foldboard, project, word, message
     run = foldboard(*save(table()), "models=[logistic,knn]", word, status=2)
     assert message in run.err
     assert not (project / "outputs").exists()
+
+
+@pytest.mark.parametrize("model", ["lightgbm", "xgboost"])
+def test_scale_pos_weight_weighs_the_positive_class(foldboard, model):
+    frame = table(200, signal=0.7)
+    words = [f"models={model}", "metrics=[recall,log_loss]", "split.folds=3"]
+    words += [f"models.{model}.params.scale_pos_weight=10"]
+    foldboard(*save(frame), *words)  # Its fits must not serve the other positive class.
+    named = leaderboard(foldboard(*save(frame), *words, "positive=no").folder)
+    coded = leaderboard(foldboard(*save(frame.assign(y=frame.y.eq("no") * 1)), *words).folder)
+    assert named["mean"].tolist() == pytest.approx(coded["mean"].tolist(), abs=1e-9)
+
+
+def test_weights_reach_the_estimator_inside_a_search():
+    frame = table()
+    x, y, weights = frame[["a", "b"]].to_numpy(), frame.y.eq("yes").to_numpy() * 1, frame.c**2
+    search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]})
+    learner = Learner(clone(search), Truth(y, ("no", "yes"), 1), "m")
+    learner.fit(x, y, weights.to_numpy())
+    expected = search.fit(x, y, sample_weight=weights).predict_proba(x)
+    assert not learner.unweighted and learner.predict(x).probabilities == pytest.approx(expected)

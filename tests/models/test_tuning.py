@@ -187,3 +187,14 @@ def test_a_threshold_that_cannot_apply_is_refused(foldboard, project, stored):
 def test_a_threshold_on_three_classes_is_said_to_be_unused(foldboard):
     run = foldboard("check", *save(table(classes=3)), "models=lda", "models.lda.threshold=0.3")
     assert "only to two classes" in run.out
+
+
+def test_a_threshold_is_not_tuned_on_a_metric_that_any_model_can_max_out(foldboard):
+    words = [*save(table(200)), "models=logistic", "models.logistic.threshold=tune"]
+    by_default = scores(foldboard(*words, "metrics=[recall,precision]").folder)
+    balanced = scores(foldboard(*words, "metrics=[balanced_accuracy,recall,precision]").folder)
+    assert (
+        by_default.value.tolist() == balanced.query("metric != 'balanced_accuracy'").value.tolist()
+    )
+    refused = foldboard(*words, "models.logistic.search.metric=recall", status=2)
+    assert "flags every row or none" in refused.err

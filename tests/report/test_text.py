@@ -2,14 +2,17 @@
 
 import csv
 import random
+import shlex
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 import yaml
 from markdown_it import MarkdownIt
-from support import table
+from support import save, table
 
+from runner.redaction import redacted
 from runner.report import escaping
 
 MODEL, CLASS, COLUMN = (
@@ -99,3 +102,34 @@ def test_credentials_stay_out_of_the_runs_folder(foldboard):
     )
     assert "example.org" in (run.folder / "run.json").read_text()
     assert not [file for file in run.folder.rglob("*.*") if b"hunter2" in file.read_bytes()]
+
+
+def test_credentials_stay_out_of_labels_and_errors(foldboard):
+    Path("remote.py").write_text(
+        "from sklearn.dummy import DummyClassifier\n"
+        "class Remote(DummyClassifier):\n"
+        "    def __init__(self, api_key=''): super().__init__(); self.api_key = api_key\n"
+        "    def fit(self, x, y):\n"
+        "        if self.api_key.endswith('b'): raise OSError(f'https://u:{self.api_key}@h/')\n"
+        "        return super().fit(x, y)\n"
+    )
+    model = "+models.r={classifier: remote.Remote, grid: {api_key: [hunter2a, hunter2b]}}"
+    run = foldboard(*save(table()), "models=baseline", model, status=3)
+    assert "r[api_key=***]#2" in run.out and "hunter2" not in run.out
+    assert not [file for file in run.folder.rglob("*.*") if b"hunter2" in file.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Remote(api_key='a b', depth=3)", "Remote(api_key=***, depth=3)"),
+        ("{'password': \"a\", 'depth': 3}", "{'password': ***, 'depth': 3}"),
+        ("m={api_key: a, depth: 3}", "m={api_key: ***, depth: 3}"),
+        ("m={api_key:a,depth:3}", "m={api_key:***,depth:3}"),
+        ("-m m.token=a,b seed=1", "-m m.token=*** seed=1"),
+        (shlex.quote("m.secret='a b'"), "'m.secret=***'"),
+        ("token_pattern=x max_depth=3", "token_pattern=x max_depth=3"),
+    ],
+)
+def test_a_credential_is_hidden_however_it_is_written(text, expected):
+    assert redacted(text) == expected

@@ -132,3 +132,14 @@ def test_export_refuses_what_it_cannot_reproduce(foldboard, project):
     assert "Did you mean 'lda'?" in foldboard("export", folder, "model=ldaa", status=2).err
     save(table(seed=1))
     assert "has changed" in foldboard("export", folder, "model=lda", status=2).err
+
+
+@pytest.mark.parametrize("kind", ["format=csv", "format=latex", "model=lda"])
+def test_an_export_writes_over_nothing_but_an_earlier_one(foldboard, kind):
+    foldboard(*save(table()), "models=lda", "split.folds=3", "output=run")
+    for file in ("t.csv", "run/scores.csv", "run/predictions.zip"):
+        before = Path(file).read_bytes()
+        assert "would be lost" in foldboard("export", "run", kind, f"output={file}", status=2).err
+        assert Path(file).read_bytes() == before
+    for _ in range(2):
+        foldboard("export", "run", kind, "output=mine.out")

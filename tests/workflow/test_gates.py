@@ -1,10 +1,12 @@
 """Gates, on models whose scores are known without running them."""
 
+import sys
+import zipfile
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import info, save
+from support import info, save, table
 
 # The target is the column x, so the mean absolute error is exactly `by`.
 MODULE = """
@@ -132,3 +134,35 @@ def test_a_reference_is_never_written_over(night):
 def test_a_slip_is_refused_before_any_fit(night, word, message):
     assert message in night(word, a=1, status=2).err
     assert not Path("outputs/t").exists()
+
+
+def test_a_drop_is_measured_by_the_metrics_code_of_today(night):
+    own = "metrics=[{name:own,function:own.error,needs:numbers,better:lower}]"
+    gate = "gates=[{metric:own,max_drop:0.25}]"
+    Path("own.py").write_text("def error(y, guess): return 100 * abs(y - guess).mean()")
+    night(own, gate, a=1)
+    Path("own.py").write_text("def error(y, guess): return abs(y - guess).mean()")
+    del sys.modules["own"]
+    ended = night(own, gate, "against=previous", a=2, status=4)
+    assert "is 2, more than 0.25 worse than 1 in" in ended.out
+    assert "The definition of own changed" in ended.out
+
+
+def test_dropping_a_column_of_the_same_table_does_not_skip_the_gate(foldboard):
+    words = [*save(table(200)), "models=logistic", "gates=[{metric:roc_auc,max_drop:0.01}]"]
+    foldboard(*words)
+    assert states(foldboard(*words, "drop=[a]", status=4)) == ["failed"]
+    save(table(200).assign(a=0))
+    assert states(foldboard(*words)) == ["skipped"]
+
+
+def test_damaged_predictions_of_the_previous_run_do_not_cost_this_one(night):
+    first = night(a=1).folder
+    with zipfile.ZipFile(first / "predictions.zip") as archive:
+        inside = archive.getinfo("0/1").header_offset + 100
+    content = bytearray((first / "predictions.zip").read_bytes())
+    content[inside] ^= 1
+    (first / "predictions.zip").write_bytes(content)
+    assert "damaged" in night(f"against={first}", a=1, status=2).err
+    assert "Nothing to compare with" in night("against=previous", a=1).out
+    assert info(night("against=previous", a=1).folder)["comparison"]

@@ -158,3 +158,15 @@ def test_overlapping_runs_do_not_harm_each_other(run):
     assert all(scores(each).equals(scores(alone.folder)) for each in folders)
     pages = [(each / "leaderboard.html").read_bytes() for each in folders]
     assert Path("outputs/t/latest.html").read_bytes() in pages
+
+
+def test_history_marks_what_changes_a_scores_meaning(run, foldboard):
+    run("metrics=[recall,{name:cost,fp:1,fn:1}]")
+    run("metrics=[{name:cost,fp:1,fn:9}]")
+    run("metrics=[{name:cost,fp:1,fn:9}]", "positive=no")
+    foldboard("history", "outputs/t")
+    page = Path("outputs/t/history.html").read_text("utf-8")
+    third, second, first = re.findall(r"<tr>.*?href=(.*?)</tr>", page, re.DOTALL)
+    assert "rank 1" not in first and "rank 1" in second  # The first was ranked by recall.
+    assert "cost redefined" in second and "redefined" not in third
+    assert "positive class changed" in third and "folds changed" not in third

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from support import info, leaderboard, save, scores, table
 
+import runner
+
 OWN = "metrics=[roc_auc,{name:hits,function:own_metric.hits,needs:labels,better:higher}]"
 HITS = "def hits(y, guess):\n    return (y == guess).sum()\n"
 
@@ -111,3 +113,27 @@ def test_what_is_refused_leaves_the_run_as_it_was(run, foldboard):
         in foldboard("report", folder, "models=logistic", f"output={folder}", status=2).err
     )
     assert (folder / "run.json").read_bytes() == before
+
+
+def with_gain(scale, output, **keys):
+    def gain(y, guess):
+        return scale * (y == guess).mean()
+
+    metric = {"name": "gain", "function": gain, "needs": "labels", "better": "higher"}
+    return runner.run(data=table(), target="y", metrics=[metric], output=output, **keys)
+
+
+def test_runs_that_define_a_metric_differently_are_not_merged(foldboard):
+    with_gain(1, "share", models=["logistic"])
+    with_gain(1, "same", models=["baseline"])
+    with_gain(100, "percent", models=["baseline"])
+    assert "logistic leads with gain" in foldboard("report", "share", "same").out
+    assert "gain has other options or code" in foldboard("report", "share", "percent", status=2).err
+
+
+def test_a_run_is_kept_as_it_is_if_its_metric_is_out_of_reach(foldboard):
+    folder = with_gain(1, "run", models=["baseline", "logistic"], split="holdout").folder
+    before = {file: file.read_bytes() for file in folder.glob("*.*")}
+    again = foldboard("report", "run")
+    assert "gain cannot be computed on resampled rows" in again.out
+    assert {file: file.read_bytes() for file in folder.glob("*.*")} == before

@@ -1,0 +1,67 @@
+"""What a report says of its own metrics and tests."""
+
+from collections.abc import Iterator, Sequence
+
+from runner.analysis.design import MIN_FOLDS
+from runner.analysis.leaderboard import MOST_FOR_HOLM, Leaderboard
+from runner.analysis.outcome import Outcome
+from runner.report.view import (
+    Cell,
+    Heading,
+    Table,
+)
+
+
+def meanings(boards: Sequence[Leaderboard]) -> Table:
+    metrics = {metric.name: metric for board in boards for metric in board.metrics}
+    rows = [
+        [Cell(m.name), Cell("higher" if m.higher else "lower"), Cell(m.meaning)]
+        for m in metrics.values()
+    ]
+    return Table(
+        "Metrics",
+        [Heading(text, False) for text in ("metric", "better", "meaning")],
+        rows,
+        sortable=False,
+    )
+
+
+def paragraphs(outcome: Outcome) -> Iterator[str]:
+    boards = outcome.boards
+    yield (
+        "Every model is scored on the same folds, with preprocessing and tuning fitted on each "
+        "fold's training rows alone. A score is the mean over folds, unless it is marked as pooled."
+    )
+    if any(board.design.method == "folds" for board in boards):
+        yield (
+            "Over folds, intervals and p-values come from the corrected resampled t-test (Nadeau "
+            "and Bengio, 2003), which allows for the overlap of the training rows. It needs "
+            f"{MIN_FOLDS} folds or more."
+        )
+    if any(board.design.method == "bootstrap" for board in boards):
+        yield (
+            "On a single holdout they come from a paired bootstrap of the test rows, or of their "
+            "groups; on a very large one, from the spread over disjoint parts of it. This covers "
+            "the luck of the test rows, but not that of the training rows."
+        )
+    yield (
+        "P-values are two-sided, and adjusted by Holm's method over all pairs of models, because "
+        "the leader was picked from the same scores. The baseline is fixed beforehand, so its "
+        "p-value is adjusted only over the pairs that include it. “Worse” means p < 0.05. “Not "
+        "told apart” does not mean equal: the data may be too few to show a difference."
+    )
+    if any(len(board.ranked) > MOST_FOR_HOLM for board in boards):
+        yield f"With over {MOST_FOR_HOLM} models, Bonferroni's bound on all pairs replaces Holm's."
+    if any(board.board.record.by_time for board in boards):
+        yield "Folds in time are not interchangeable, so their intervals and tests are approximate."
+    if any(len(board.board.truth.classes) > 2 for board in boards):
+        yield (
+            "With more than two classes, precision, recall and f1 are macro averages, and roc_auc "
+            "and average_precision are macro averages of each class against the rest."
+        )
+    if outcome.overalls:
+        yield (
+            "Across datasets, models are ranked on each dataset and raw scores are never averaged. "
+            "Two differ if both Friedman's test and their Wilcoxon signed-rank test, adjusted by "
+            "Holm's method, give p < 0.05."
+        )

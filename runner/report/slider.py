@@ -1,0 +1,40 @@
+"""The counts behind the threshold slider."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from runner.analysis.diagnostics import Diagnostics
+from runner.analysis.leaderboard import Leaderboard
+
+
+def slider(board: Leaderboard, leaders: Sequence[Diagnostics]) -> dict[str, Any] | None:
+    truth, models = board.board.truth, []
+    for each in leaders:
+        if found := each.by_threshold():
+            cuts, tp, fp = found
+            start = int(np.searchsorted(cuts, each.threshold))
+            models.append(
+                {
+                    "label": each.scored.label,
+                    "start": start,
+                    "cuts": cuts.round(4).tolist(),
+                    "tp": tp.round(2).tolist(),
+                    "fp": fp.round(2).tolist(),
+                }
+            )
+    if not models or truth.positive is None:
+        return None
+    totals = leaders[0].confusion.sum(axis=1)
+    prices = next(
+        (m.options for m in board.metrics if m.options.keys() == {"fp", "fn"}), {"fp": 1, "fn": 1}
+    )
+    return {
+        "classes": truth.classes,
+        "positive": truth.positive,
+        "negatives": round(float(totals[1 - truth.positive]), 2),
+        "positives": round(float(totals[truth.positive]), 2),
+        "prices": prices,
+        "models": models,
+    }
