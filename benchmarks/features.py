@@ -54,6 +54,12 @@ def readers(folder):
             yield f"check {name}, {rows:,} rows", cold(folder, "check", f"data={name}", "target=y")
 
 
+def shapes(folder):
+    for rows, columns in ((100_000, 20), (1_000_000, 20), (200, 2_000), (200, 20_000)):
+        table(rows, columns - 3, 3, seed=16).to_csv(folder / "t.csv", index=False)
+        yield f"check, {rows:,} × {columns:,}", cold(folder, "check", *DATA)
+
+
 def sweeps(folder):
     table(1000, 8, seed=12).to_csv(folder / "t.csv", index=False)
     knn = [*DATA, "models=knn"]
@@ -118,7 +124,7 @@ def many_fits(folder):
         yield f"{size * 100:,} fits, {executor}", cold(folder, *words, grid, f"executor={executor}")
 
 
-GROUPS = (start_up, readers, sweeps, datasets, stored_runs, python, many_fits)
+GROUPS = (start_up, readers, shapes, sweeps, datasets, stored_runs, python, many_fits)
 
 if __name__ == "__main__":
     compile_bytecode()

@@ -109,7 +109,7 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, float | np.floating):
         if abs(float(cell)) >= 1e15:
             return f"{cell:.16e}"  # Written out, so many digits would be taken for a code.
-        return "" if np.isnan(cell) else number_text(float(cell))
+        return "" if math.isnan(cell) else number_text(float(cell))
     return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
 
 

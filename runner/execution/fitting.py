@@ -87,7 +87,9 @@ def _collected(earlier: Counter[str]) -> Iterator[Counter[str]]:
         if text in counts or len(counts) < _MOST_WARNINGS:
             counts[text] += 1
 
-    with warnings.catch_warnings(action="always"):
+    with warnings.catch_warnings():
+        warnings.resetwarnings()  # A forest installs every filter anew for each of its trees.
+        warnings.simplefilter("always")
         warnings.showwarning = count
         yield counts
 

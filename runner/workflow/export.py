@@ -63,11 +63,13 @@ def _target(output: str | None, folder: Path, name: str, start: bytes) -> Path:
 
 def predictions(boards: Sequence[Board], folder: Path, output: str | None) -> Path:
     import pandas as pd
+    import pyarrow as pa
+    from pyarrow import csv
 
     def safe(frame: Any) -> Any:
-        for name in frame.select_dtypes(exclude=["number", "bool"]):
+        for name in frame.select_dtypes(exclude="number"):
             frame[name] = frame[name].map(
-                {text: spreadsheet(text) for text in frame[name].unique()}
+                {text: spreadsheet(str(text)) for text in frame[name].unique()}
             )
         return frame
 
@@ -78,7 +80,8 @@ def predictions(boards: Sequence[Board], folder: Path, output: str | None) -> Pa
         for board in boards:
             for model in board.models:
                 frame = safe(records.predictions(board, model)).reindex(columns=names)
-                frame.to_csv(stream, index=False, header=False, lineterminator="\n")
+                rows = pa.Table.from_pandas(frame, preserve_index=False)
+                csv.write_csv(rows, stream, csv.WriteOptions(include_header=False))
     return file
 
 
