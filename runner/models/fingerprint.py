@@ -22,7 +22,10 @@ _CLASS_NOISE = {
     "__firstlineno__",
     "_abc_impl",
     "__slotnames__",
+    "__annotations_cache__",
+    "__classdictcell__",
 }
+_GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 
 
 class Fingerprints:
@@ -138,9 +141,11 @@ class Fingerprints:
                 and not name.startswith("__dataclass")
             }
             return self.describe([value.__name__, value.__bases__, members])
-        names = sorted(_operands(value.__code__, "LOAD_GLOBAL", "LOAD_NAME"))
+        names = sorted(_operands(value.__code__, *_GLOBAL_READS))
         used = {name: value.__globals__[name] for name in names if name in value.__globals__}
-        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        closure = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
+        # From Python 3.14 a class's annotations are a function that closes over all its members.
+        cells = [cell.cell_contents for name, cell in closure if name != "__classdict__"]
         imported = [self._path(name) for name in sorted(_operands(value.__code__, "IMPORT_NAME"))]
         return self.describe(
             [value.__code__, value.__defaults__, value.__kwdefaults__, cells, used, imported]

@@ -190,3 +190,34 @@ def test_code_in_a_script_or_notebook_is_in_the_key():
     assert key(SCRIPT) == key("# Lower down.\n\n" + SCRIPT)
     edits = [SCRIPT.replace(str(number), "999") for number in range(101, 108)]
     assert len({key(text) for text in [SCRIPT, *edits]}) == 8
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "class Options:",
+        "@dataclasses.dataclass\nclass Options:",
+        "@dataclasses.dataclass(frozen=True, slots=True)\nclass Options:",
+        "class Options(typing.NamedTuple):",
+    ],
+)
+def test_an_annotated_class_has_a_key_that_only_an_edit_changes(head):
+    def key(text):
+        names = {"__name__": "__main__"}
+        exec(text, names)
+        return Fingerprints().of(Recipe("m", names["Model"], {}, ()))
+
+    script = f"""
+import dataclasses, typing
+Size = int
+{head}
+    depth: Size = 101
+class Model:
+    options: Options = Options()
+    def fit(self, X: list, y: list) -> "Model":
+        return self
+"""
+    looked_at = "# Lower down.\n" + script + "Options.__annotations__, Model.__annotations__"
+    assert key(script) == key(looked_at)
+    edits = [script.replace("101", "999"), script.replace("= int", "= float")]
+    assert len({key(text) for text in [script, *edits]}) == 3
