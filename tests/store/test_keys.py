@@ -181,15 +181,16 @@ model = make_pipeline(FunctionTransformer(scaled(107)), Model(Options()))
 """
 
 
-def test_code_in_a_script_or_notebook_is_in_the_key():
-    def key(text):
-        names = {"__name__": "__main__"}
-        exec(text, names)
-        return Fingerprints().of(Recipe("m", names["model"], {}, ()))
+def script_key(text):
+    names = {"__name__": "__main__"}
+    exec(text, names)
+    return Fingerprints().of(Recipe("m", names["model"], {}, ()))
 
-    assert key(SCRIPT) == key("# Lower down.\n\n" + SCRIPT)
+
+def test_code_in_a_script_or_notebook_is_in_the_key():
+    assert script_key(SCRIPT) == script_key("# Lower down.\n\n" + SCRIPT)
     edits = [SCRIPT.replace(str(number), "999") for number in range(101, 108)]
-    assert len({key(text) for text in [SCRIPT, *edits]}) == 8
+    assert len({script_key(text) for text in [SCRIPT, *edits]}) == 8
 
 
 @pytest.mark.parametrize(
@@ -202,11 +203,6 @@ def test_code_in_a_script_or_notebook_is_in_the_key():
     ],
 )
 def test_an_annotated_class_has_a_key_that_only_an_edit_changes(head):
-    def key(text):
-        names = {"__name__": "__main__"}
-        exec(text, names)
-        return Fingerprints().of(Recipe("m", names["Model"], {}, ()))
-
     script = f"""
 import dataclasses, typing
 Size = int
@@ -216,8 +212,9 @@ class Model:
     options: Options = Options()
     def fit(self, X: list, y: list) -> "Model":
         return self
+model = Model
 """
     looked_at = "# Lower down.\n" + script + "Options.__annotations__, Model.__annotations__"
-    assert key(script) == key(looked_at)
+    assert script_key(script) == script_key(looked_at)
     edits = [script.replace("101", "999"), script.replace("= int", "= float")]
-    assert len({key(text) for text in [script, *edits]}) == 3
+    assert len({script_key(text) for text in [script, *edits]}) == 3
