@@ -143,13 +143,23 @@ class Fingerprints:
             return self.describe([value.__name__, value.__bases__, members])
         names = sorted(_operands(value.__code__, *_GLOBAL_READS))
         used = {name: value.__globals__[name] for name in names if name in value.__globals__}
-        closure = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
-        # From Python 3.14 a class's annotations are a function that closes over all its members.
-        cells = [cell.cell_contents for name, cell in closure if name != "__classdict__"]
+        cells = _cells(value)
         imported = [self._path(name) for name in sorted(_operands(value.__code__, "IMPORT_NAME"))]
         return self.describe(
             [value.__code__, value.__defaults__, value.__kwdefaults__, cells, used, imported]
         )
+
+
+def _cells(function: types.FunctionType) -> list[tuple[str, Any]]:
+    """The variables that a function closes over, if they have been set."""
+    closure = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    unset = types.CellType()
+    # From Python 3.14 a class's annotations are a function that closes over all its members.
+    return [
+        (name, cell.cell_contents)
+        for name, cell in closure
+        if name != "__classdict__" and cell != unset
+    ]
 
 
 def _operands(code: types.CodeType, *operations: str) -> set[str]:

@@ -218,3 +218,19 @@ model = Model
     assert script_key(script) == script_key(looked_at)
     edits = [script.replace("101", "999"), script.replace("= int", "= float")]
     assert len({script_key(text) for text in [script, *edits]}) == 3
+
+
+def test_a_class_may_close_over_a_variable_that_was_never_set():
+    script = """
+def make(scale):
+    if scale:
+        by = 101
+    class Model:
+        def predict(self, X):
+            return X * by if "by" in locals() else X
+    return Model
+model = make(False)
+"""
+    scaled = script.replace("False", "True")
+    assert script_key(script) == script_key(script.replace("101", "999"))
+    assert len({script_key(text) for text in [script, scaled, scaled.replace("101", "999")]}) == 3
