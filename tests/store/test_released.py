@@ -4,9 +4,13 @@ Each has three generated tables (two classes with groups and weights, three clas
 training scores, a tuned model, a threshold, and a model that failed.
 """
 
+import json
+import pickle
+import warnings
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import root_mean_squared_error
@@ -53,3 +57,19 @@ def test_an_old_store_opens_and_survives_pruning(released, foldboard):
     }
     assert len(stored) == 24
     assert {key: Store("store").get(key) for key in stored} == stored
+
+
+@pytest.mark.parametrize("version", range(1, blob.FORMAT + 1))
+def test_an_old_exported_model_gives_the_answers_that_it_gave(project, version):
+    with zipfile.ZipFile(Path(__file__).with_name(f"format_{version}_models.zip")) as archive:
+        archive.extractall()
+    answers = json.loads(Path("answers.json").read_text())
+    assert list(answers) == ["logistic", "lda", "ridge", "baseline"]
+    for name, expected in answers.items():
+        with warnings.catch_warnings(action="ignore"):  # scikit-learn may be newer by now.
+            model = pickle.loads(Path(f"{name}.pkl").read_bytes())
+        assert (model.threshold_, model.chosen_) == (expected["threshold"], expected["chosen"])
+        for table in ("new.csv", pd.read_csv("new.csv")):
+            assert model.predict(table).tolist() == pytest.approx(expected["predict"])
+            if "predict_proba" in expected:
+                np.testing.assert_allclose(model.predict_proba(table), expected["predict_proba"])
