@@ -6,7 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from runner.api.call import run
     from runner.api.result import Result
-    from runner.errors import ExecutionError, InputError, StorageError
+    from runner.core.errors import ExecutionError, InputError, StorageError
 
 __version__ = "0.1.0"
 __all__ = ["ExecutionError", "InputError", "Result", "StorageError", "run"]
@@ -15,9 +15,9 @@ __all__ = ["ExecutionError", "InputError", "Result", "StorageError", "run"]
 _HOMES = {
     "run": "api.call",
     "Result": "api.result",
-    "ExecutionError": "errors",
-    "InputError": "errors",
-    "StorageError": "errors",
+    "ExecutionError": "core.errors",
+    "InputError": "core.errors",
+    "StorageError": "core.errors",
 }
 
 

@@ -12,7 +12,7 @@ Folds = Annotated[int, Meta(ge=2)]
 
 # Two thousand hours of one-second fits. A larger plan is a slip in a range or a grid.
 MAX_FITS = 5_000_000
-MAX_ROWS = 100_000
+MAX_CANDIDATES = 100_000
 
 
 class Spec(Struct, frozen=True, omit_defaults=True):
@@ -132,7 +132,7 @@ class Settings(Spec, frozen=True):
     description: str = ""
 
 
-class RowSpec(Spec, frozen=True):
+class CandidateSpec(Spec, frozen=True):
     label: str
     model: ModelSpec
     setting: dict[str, Any]
@@ -147,7 +147,7 @@ class BoardSpec(Spec, frozen=True):
     dataset: DatasetSpec
     split: SplitSpec
     seeds: tuple[int, ...]
-    rows: tuple[RowSpec, ...]
+    rows: tuple[CandidateSpec, ...]
     metrics: tuple[MetricSpec, ...]
 
 

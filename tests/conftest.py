@@ -8,7 +8,7 @@ import pytest
 from support import COMMAND
 
 from runner.cli.main import main
-from runner.execution.nursery import Nurseries
+from runner.processes.fork_server import ForkServers
 
 
 @pytest.fixture
@@ -23,8 +23,8 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def nurseries():
-    shared = Nurseries()
+def fork_servers():
+    shared = ForkServers()
     yield shared
     shared.close()
 
@@ -38,12 +38,12 @@ def _ended(status, out, err, expected):
 
 
 @pytest.fixture
-def foldboard(project, nurseries, capsys):
+def foldboard(project, fork_servers, capsys):
     """The command line, with real workers, less the second that a new interpreter takes."""
 
     def call(*words, status=0):
         capsys.readouterr()
-        ended = main([str(word) for word in words], nurseries)
+        ended = main([str(word) for word in words], fork_servers)
         return _ended(ended, *capsys.readouterr(), status)
 
     return call

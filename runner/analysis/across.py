@@ -11,7 +11,7 @@ import numpy as np
 from runner.analysis import inference
 from runner.analysis.inference import ALPHA
 from runner.analysis.leaderboard import Leaderboard
-from runner.predictions import Array
+from runner.core.arrays import Array
 
 
 @dataclass
@@ -95,7 +95,7 @@ def overalls(boards: Sequence[Leaderboard]) -> list[Overall]:
         record = board.board.record
         if board.leader:
             # Variants of one dataset are not independent evidence, so only the first counts.
-            groups[board.board.truth.task, record.split if by_split else ""].setdefault(
+            groups[board.board.target.task, record.split if by_split else ""].setdefault(
                 record.spec["name"], board
             )
     found = (

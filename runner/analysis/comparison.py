@@ -7,9 +7,9 @@ import numpy as np
 
 from runner.analysis import inference
 from runner.analysis.leaderboard import Leaderboard
-from runner.analysis.scoring import Scored
-from runner.errors import listed
-from runner.redaction import OBJECT
+from runner.analysis.scoring import ScoredModel
+from runner.core.errors import listed
+from runner.core.redaction import OBJECT
 from runner.store.record import Change, Comparison, RunInfo
 
 
@@ -49,7 +49,7 @@ def counterpart(
     exact = exact or [each for each in named if each.board.record.split == record.split]
     only = (
         [others[0]]
-        if among == len(others) == 1 and others[0].board.truth.task == board.board.truth.task
+        if among == len(others) == 1 and others[0].board.target.task == board.board.target.task
         else []
     )
     return next(iter(exact or (named if len(named) == 1 else only)), None)
@@ -97,7 +97,7 @@ def _changes(before: Leaderboard, after: Leaderboard) -> Iterator[Change]:
         yield from changes
 
 
-def _lost(before: Leaderboard, after: Leaderboard) -> list[Scored]:
+def _lost(before: Leaderboard, after: Leaderboard) -> list[ScoredModel]:
     name = after.metric.name
     had = {m.label for m in before.models if name in m.scores and m.scores[name].mean is not None}
     return [m for m in after.models if m.label in had and m.scores[name].mean is None]
@@ -108,13 +108,13 @@ def _differences(before: Leaderboard, after: Leaderboard) -> Iterator[str]:
     if old.record.dataset != new.record.dataset:
         yield f"it is compared with {old.record.dataset}."
     if old.record.data_hash != new.record.data_hash:
-        sizes = [f"{len(each.truth.y):,} rows" for each in (old, new)]
+        sizes = [f"{len(each.target.y):,} rows" for each in (old, new)]
         yield "the data changed" + (
             "." if sizes[0] == sizes[1] else f", from {sizes[0]} to {sizes[1]}."
         )
     roles = [{name: role for name, role, _ in each.record.roles} for each in (old, new)]
     yield from (f"the column {text}" for text in _changed(roles[0], roles[1], "absent"))
-    if old.truth.positive != new.truth.positive:
+    if old.target.positive != new.target.positive:
         yield "the positive class changed."
     if old.folds_hash != new.folds_hash:
         texts = (old.record.split_text, new.record.split_text)
@@ -149,7 +149,7 @@ def _differences(before: Leaderboard, after: Leaderboard) -> Iterator[str]:
         yield f"the code, a library or the tuning's metric changed under {listed(recoded, 20)}."
 
 
-def _code(model: Scored) -> str:
+def _code(model: ScoredModel) -> str:
     """The part of a key that is the same for all folds."""
     return model.model.record.keys[0].partition("/")[0]
 

@@ -7,10 +7,13 @@ from typing import Literal
 import numpy as np
 
 from runner.analysis.inference import Spread, corrected
+from runner.core.arrays import Array
+from runner.core.fit import Predicted
+from runner.core.fold import Fold
+from runner.core.target import Target
 from runner.metrics.external import FunctionCall
 from runner.metrics.metric import Metric
 from runner.metrics.sample import Sample
-from runner.predictions import Array, Fold, Predicted, Truth
 
 MIN_FOLDS = 3
 _MIN_CLUSTERS = 5
@@ -20,18 +23,18 @@ Unit = tuple[Array, Predicted, int]
 """Rows that are scored together, the answers for them, and the columns that the model saw."""
 
 
-def samples(truth: Truth, units: Sequence[Unit]) -> Iterator[Sample]:
+def samples(target: Target, units: Sequence[Unit]) -> Iterator[Sample]:
     """The units in as few batches as memory allows."""
-    cells = max(len(rows) for rows, _, _ in units) * max(1, len(truth.classes))
+    cells = max(len(rows) for rows, _, _ in units) * max(1, len(target.classes))
     step = max(1, _BATCH_CELLS // cells)
     for start in range(0, len(units), step):
         rows, predicted, features = zip(*units[start : start + step], strict=True)
-        yield Sample.of(truth, rows, predicted, features)
+        yield Sample.of(target, rows, predicted, features)
 
 
 class Design:
-    def __init__(self, truth: Truth, folds: list[Fold]) -> None:
-        self.truth, self.folds = truth, folds
+    def __init__(self, target: Target, folds: list[Fold]) -> None:
+        self.target, self.folds = target, folds
         self.repeats = folds[-1].repeat + 1
         # Folds that are given or split by time are the same under every seed, and count once.
         seen: dict[tuple[int, str], int] = {}
@@ -41,10 +44,10 @@ class Design:
 
     @cached_property
     def lacks_a_class(self) -> bool:
-        truth, weights = self.truth, self.truth.weights
-        return bool(truth.classes) and not all(
+        target, weights = self.target, self.target.weights
+        return bool(target.classes) and not all(
             np.bincount(
-                truth.y[f.test], None if weights is None else weights[f.test], len(truth.classes)
+                target.y[f.test], None if weights is None else weights[f.test], len(target.classes)
             ).all()
             for f in self.folds
         )
@@ -74,8 +77,8 @@ class Design:
     def _clusters(self) -> Array:
         """What the bootstrap draws for each row: its group or itself, counted among the tested."""
         rows = np.unique(np.concatenate([fold.test for fold in self.folds]))
-        groups = rows if self.truth.groups is None else self.truth.groups[rows]
-        clusters = np.full(len(self.truth.y), -1)
+        groups = rows if self.target.groups is None else self.target.groups[rows]
+        clusters = np.full(len(self.target.y), -1)
         clusters[rows] = np.unique(groups, return_inverse=True)[1]
         return clusters
 
@@ -88,10 +91,10 @@ class Design:
         """
         tested = self._clusters >= 0
         parts = min(100, (int(self._clusters.max()) + 1) // 20)
-        if self.truth.classes:
+        if self.target.classes:
             parts = min(
                 parts,
-                np.bincount(self.truth.y[tested], minlength=len(self.truth.classes)).min() // 20,
+                np.bincount(self.target.y[tested], minlength=len(self.target.classes)).min() // 20,
             )
         return int(parts) if tested.sum() > _MANY_ROWS and parts >= 20 else 0
 
@@ -115,15 +118,17 @@ class Design:
         It is one more than Satterthwaite's degrees of freedom for a sum of class means, and so
         close to the number of rows (or groups) of a class that is much rarer than the others.
         """
-        tested, classes = self._clusters >= 0, len(self.truth.classes)
-        pairs = np.unique(self._clusters[tested] * classes + self.truth.y[tested])
+        tested, classes = self._clusters >= 0, len(self.target.classes)
+        pairs = np.unique(self._clusters[tested] * classes + self.target.y[tested])
         sizes = np.bincount(pairs % classes)
         shares = 1 / sizes[sizes > 0]
         return float(1 + shares.sum() ** 2 / (shares**3 / np.maximum(1 - shares, 0.25)).sum())
 
     def _size(self, metric: Metric) -> float:
         count = int(self._clusters.max()) + 1
-        by_class = self.truth.classes and (metric.voids or isinstance(metric.formula, FunctionCall))
+        by_class = self.target.classes and (
+            metric.undefined_if or isinstance(metric.formula, FunctionCall)
+        )
         return min(count, self._class_size) if by_class else count
 
     def why_untested(self, metric: Metric) -> str:
@@ -133,8 +138,8 @@ class Design:
             return f"{metric.name} needs several folds"
         if self._size(metric) >= _MIN_CLUSTERS:
             return f"{metric.name} cannot be computed on resampled rows"
-        unit = "rows" if self.truth.groups is None else "groups"
-        return f"there are too few test {unit}{' of a class' * bool(self.truth.classes)}"
+        unit = "rows" if self.target.groups is None else "groups"
+        return f"there are too few test {unit}{' of a class' * bool(self.target.classes)}"
 
     def by_bootstrap(self, metrics: Sequence[Metric], units: Sequence[Unit]) -> list[Spread | None]:
         """A paired bootstrap of the test rows, or of their groups, averaged over the units."""
@@ -174,12 +179,12 @@ class Design:
                 np.cumsum(np.bincount(part, minlength=self.parts))[:-1],
             )
             yield from samples(
-                self.truth,
+                self.target,
                 [(rows[each], predicted.taken(each), features) for each in picks if len(each)],
             )
             return
         sample, step = (
-            Sample.of(self.truth, [rows], [predicted], [features]),
+            Sample.of(self.target, [rows], [predicted], [features]),
             max(1, _BATCH_CELLS // len(rows)),
         )
         for start in range(0, len(self._draws), step):

@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from runner.analysis.design import samples
-from runner.analysis.scoring import Scored, units_of
+from runner.analysis.scoring import ScoredModel, units_of
+from runner.core.arrays import Array
+from runner.core.fit import Predicted
 from runner.metrics import classification
 from runner.metrics.classification import ratio
 from runner.metrics.sample import Counts, Sample
-from runner.predictions import Array, Predicted
 from runner.store.record import Board
 
 GRID = np.linspace(0, 1, 101)
@@ -30,24 +31,24 @@ class Curves:
 
 
 class Diagnostics:
-    def __init__(self, board: Board, scored: Scored) -> None:
-        self.truth, self.scored = board.truth, scored
+    def __init__(self, board: Board, scored: ScoredModel) -> None:
+        self.target, self.scored = board.target, scored
         self._repeats = board.folds[-1].repeat + 1
         self._units = units_of(board, scored.model, scored.model.fits())
         self._rows = np.concatenate([rows for rows, _, _ in self._units])
-        self.y = board.truth.y[self._rows]
+        self.y = board.target.y[self._rows]
         self.predicted = Predicted.joined([predicted for _, predicted, _ in self._units])
 
     @cached_property
     def _weights(self) -> Array:
         """Each row counts once a repeat."""
-        weights = self.truth.weights
+        weights = self.target.weights
         return (np.ones(len(self.y)) if weights is None else weights[self._rows]) / self._repeats
 
     @cached_property
     def confusion(self) -> Array:
         """Actual classes in rows and predicted ones in columns."""
-        size = len(self.truth.classes)
+        size = len(self.target.classes)
         cells = self.y.astype(int) * size + self.predicted.values
         return np.bincount(cells, self._weights, size * size).reshape(size, size)
 
@@ -66,7 +67,7 @@ class Diagnostics:
 
     @cached_property
     def _samples(self) -> list[Sample]:
-        return list(samples(self.truth, self._units))
+        return list(samples(self.target, self._units))
 
     def curves(self, positive: int) -> Curves | None:
         if self.predicted.scores is None:
@@ -101,7 +102,7 @@ class Diagnostics:
 
         With more than two classes, the probability is that of the likeliest class.
         """
-        probabilities, positive = self.predicted.probabilities, self.truth.positive
+        probabilities, positive = self.predicted.probabilities, self.target.positive
         if probabilities is None:
             return None
         if positive is None:
@@ -119,7 +120,7 @@ class Diagnostics:
 
     def by_threshold(self) -> tuple[Array, Array, Array] | None:
         """Thresholds, and the true and false positives at or above each, pooled over folds."""
-        positive = self.truth.positive
+        positive = self.target.positive
         if self.predicted.scores is None or positive is None:
             return None
         scores, own = self.predicted.scores[:, positive], self.threshold
@@ -139,4 +140,4 @@ class Diagnostics:
             return self.scored.threshold
         default = 0.0 if self.predicted.probabilities is None else 0.5
         # With no threshold set, a tie goes to the first class.
-        return default + (1e-12 if self.truth.positive else 0)
+        return default + (1e-12 if self.target.positive else 0)

@@ -6,9 +6,9 @@ import numpy as np
 
 from runner.analysis.design import Design
 from runner.analysis.leaderboard import Leaderboard
-from runner.analysis.scoring import Scored
+from runner.analysis.scoring import ScoredModel
 from runner.analysis.wording import joined, number
-from runner.errors import counted
+from runner.core.errors import counted
 from runner.store.record import BoardRecord, Finding
 
 _MANY_SETTINGS = 5
@@ -26,9 +26,9 @@ def of_board(board: Leaderboard) -> list[Finding]:
 
 
 def _of_data(record: BoardRecord, design: Design) -> Iterator[Found]:
-    truth = design.truth
+    target = design.target
     if record.giveaways:
-        measure = "balanced accuracy" if truth.classes else "R²"
+        measure = "balanced accuracy" if target.classes else "R²"
         columns = [f"{name} ({measure} {score:.3f})" for name, score in record.giveaways]
         yield (
             "giveaway-column",
@@ -53,10 +53,10 @@ def _of_data(record: BoardRecord, design: Design) -> Iterator[Found]:
             "The scores are for the future of known groups. For new groups, remove `time`.",
         )
     if design.lacks_a_class:
-        sizes = np.bincount(truth.y, minlength=len(truth.classes))
+        sizes = np.bincount(target.y, minlength=len(target.classes))
         yield (
             "rare-class",
-            f"A test fold lacks a class; the rarest, {truth.classes[sizes.argmin()]!r}, has "
+            f"A test fold lacks a class; the rarest, {target.classes[sizes.argmin()]!r}, has "
             f"{counted(int(sizes.min()), 'row')}.",
             "Metrics that need every class rest on fewer folds, or on counts pooled over them. "
             "Lower split.folds, merge rare classes, or gather more rows.",
@@ -64,15 +64,15 @@ def _of_data(record: BoardRecord, design: Design) -> Iterator[Found]:
 
 
 def _of_ranking(board: Leaderboard) -> Iterator[Found]:
-    truth, metric, leader = board.board.truth, board.metric, board.leader
+    target, metric, leader = board.board.target, board.metric, board.leader
     if metric.kind == "accuracy":
-        shares = np.bincount(truth.y, truth.weights) / np.bincount(truth.y, truth.weights).sum()
+        shares = np.bincount(target.y, target.weights) / np.bincount(target.y, target.weights).sum()
         if shares.min() <= 0.5 / len(shares):
             yield (
                 "imbalanced-accuracy",
                 "Accuracy ranks the models, but always answering "
-                f"{truth.classes[shares.argmax()]!r} "
-                f"scores {shares.max():.3f}, and {truth.classes[shares.argmin()]!r} is only "
+                f"{target.classes[shares.argmax()]!r} "
+                f"scores {shares.max():.3f}, and {target.classes[shares.argmin()]!r} is only "
                 f"{shares.min():.1%} of the rows.",
                 "Put balanced_accuracy, average_precision or mcc first in `metrics`.",
             )
@@ -105,11 +105,11 @@ def _of_ranking(board: Leaderboard) -> Iterator[Found]:
         )
 
 
-def _is_perfect(board: Leaderboard, model: Scored) -> bool:
-    metric, truth = board.metric, board.board.truth
-    if metric.is_one_sided(truth):
+def _is_perfect(board: Leaderboard, model: ScoredModel) -> bool:
+    metric, target = board.metric, board.board.target
+    if metric.is_one_sided(target):
         return False
-    tolerance = 1e-9 * (1 if truth.classes or metric.higher else float(np.std(truth.y)))
+    tolerance = 1e-9 * (1 if target.classes or metric.higher else float(np.std(target.y)))
     return abs(board.mean(model) - metric.bounds[metric.higher]) <= tolerance
 
 

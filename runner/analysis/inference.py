@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runner.predictions import Array
+from runner.core.arrays import Array
 
 ALPHA = 0.05
 _TIE = 1e-12

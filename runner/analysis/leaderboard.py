@@ -7,10 +7,10 @@ import numpy as np
 
 from runner.analysis import inference
 from runner.analysis.design import Design
-from runner.analysis.scoring import Score, Scored, score
+from runner.analysis.scoring import Score, ScoredModel, score
+from runner.core.arrays import Array
 from runner.metrics import registry
 from runner.metrics.metric import Metric
-from runner.predictions import Array
 from runner.store.record import Board, Standing
 
 MOST_FOR_HOLM = 500
@@ -24,28 +24,28 @@ class Leaderboard:
     metrics: list[Metric]
     metric: Metric
     """The one that ranks."""
-    models: list[Scored]
+    models: list[ScoredModel]
     """Best first, and then the unranked."""
     title: str
 
     @cached_property
-    def ranked(self) -> list[Scored]:
+    def ranked(self) -> list[ScoredModel]:
         return [model for model in self.models if model.scores[self.metric.name].rank]
 
     @property
-    def leader(self) -> Scored | None:
+    def leader(self) -> ScoredModel | None:
         return next(iter(self.ranked), None)
 
     @cached_property
-    def baseline(self) -> Scored | None:
+    def baseline(self) -> ScoredModel | None:
         return next((model for model in self.ranked if model.model.record.baseline), None)
 
-    def mean(self, model: Scored) -> float:
+    def mean(self, model: ScoredModel) -> float:
         value = model.scores[self.metric.name].mean
         assert value is not None
         return value
 
-    def is_behind(self, model: Scored) -> bool | None:
+    def is_behind(self, model: ScoredModel) -> bool | None:
         """Whether a model is clearly worse than the leader; None where there was no test."""
         p = model.scores[self.metric.name].p
         return None if p is None else p < inference.ALPHA
@@ -77,7 +77,7 @@ class Leaderboard:
             },
             ranks={model.label: model.scores[name].rank or 0 for model in self.ranked},
             table_hash=record.table_hash,
-            positive=self.board.truth.positive,
+            positive=self.board.target.positive,
             definitions={
                 metric.name: self.board.definition(spec)
                 for metric, spec in zip(self.metrics, self.board.metrics, strict=True)
@@ -94,7 +94,7 @@ def leaderboards(boards: list[Board]) -> list[Leaderboard]:
 
 
 def _leaderboard(board: Board, title: str) -> Leaderboard:
-    design = Design(board.truth, board.folds)
+    design = Design(board.target, board.folds)
     metrics = [registry.resolve(spec) for spec in board.metrics]
     # The baseline comes first among equals: a model that only ties with it has not won.
     in_order = sorted(board.models, key=lambda model: not model.record.baseline)
@@ -105,7 +105,7 @@ def _leaderboard(board: Board, title: str) -> Leaderboard:
     return Leaderboard(board, design, metrics, metric, models, title)
 
 
-def _rank(models: list[Scored], metric: Metric) -> bool:
+def _rank(models: list[ScoredModel], metric: Metric) -> bool:
     """Fill in each score's interval, rank and p-value. False if no model has a score."""
     scores = [s for model in models if (s := model.scores[metric.name]).mean is not None]
     for each in scores:

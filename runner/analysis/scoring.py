@@ -9,10 +9,11 @@ import numpy as np
 
 from runner.analysis.design import Design, Unit, samples
 from runner.analysis.inference import Spread
+from runner.core.arrays import Array
+from runner.core.fit import Failure, Fit, FitInfo
 from runner.metrics.external import FunctionCall, MetricError
 from runner.metrics.metric import Metric
 from runner.metrics.registry import BUILT_IN
-from runner.predictions import Array, Failure, Fit, FitInfo
 from runner.store.record import Board, Model
 
 TRAIN = "train_"
@@ -56,7 +57,7 @@ class Score:
 
 
 @dataclass(eq=False)
-class Scored:
+class ScoredModel:
     model: Model
     infos: list[FitInfo]
     failures: list[Failure]
@@ -101,14 +102,14 @@ def units_of(
             threshold = model.record.threshold if fit.info.threshold is None else fit.info.threshold
             rows = fold.train if train else fold.test
             units.append(
-                (rows, predicted.cut_at(threshold, board.truth.positive), fit.info.features)
+                (rows, predicted.cut_at(threshold, board.target.positive), fit.info.features)
             )
     return units
 
 
-def score(board: Board, design: Design, model: Model, metrics: Sequence[Metric]) -> Scored:
+def score(board: Board, design: Design, model: Model, metrics: Sequence[Metric]) -> ScoredModel:
     fits = model.fits()
-    scored = Scored(
+    scored = ScoredModel(
         model,
         [f.info for f in fits if isinstance(f, Fit)],
         [f for f in fits if isinstance(f, Failure)],
@@ -162,7 +163,7 @@ def _measured(
 ) -> dict[str, Score]:
     parts: dict[str, list[tuple[Array, list[str]]]] = {metric.name: [] for metric in metrics}
     errors: dict[str, str] = {}
-    for sample in samples(board.truth, units) if units else ():
+    for sample in samples(board.target, units) if units else ():
         for metric in metrics:
             try:
                 parts[metric.name].append(metric.score(sample))
@@ -198,11 +199,11 @@ def _resample(
 
 
 def _skill(board: Board, units: list[Unit]) -> float:
-    classes = len(board.truth.classes)
+    classes = len(board.target.classes)
     metric, chance = (
         (BUILT_IN["balanced_accuracy"], 1 / classes) if classes else (BUILT_IN["r2"], 0)
     )
-    values = np.concatenate([metric.score(sample)[0] for sample in samples(board.truth, units)])
+    values = np.concatenate([metric.score(sample)[0] for sample in samples(board.target, units)])
     return (
         float((np.nanmean(values) - chance) / (1 - chance)) if np.isfinite(values).any() else np.nan
     )

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from runner.config.overrides import Override
-from runner.errors import InputError, described
-from runner.redaction import plain
+from runner.core.errors import InputError, described
+from runner.core.redaction import plain
 
 _MOST_ITEMS = 20
 

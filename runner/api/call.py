@@ -13,34 +13,34 @@ import numpy as np
 from runner.api import arguments
 from runner.api.result import Result
 from runner.config.experiment import load
-from runner.errors import InputError
-from runner.execution.nursery import Nurseries
+from runner.core.errors import InputError
+from runner.processes.fork_server import ForkServers
 from runner.workflow import evaluate
 
 _IDLE_SECONDS = 600
 
 
-class _Warm:
-    """Nurseries that stay for a while after a call, so that the next does not import again."""
+class _IdleForkServers:
+    """Fork servers that stay for a while after a call, so that the next does not import again."""
 
     def __init__(self) -> None:
-        self._idle: dict[Nurseries, threading.Timer] = {}
+        self._idle: dict[ForkServers, threading.Timer] = {}
         self._lock = threading.Lock()
 
     @contextmanager
-    def lent(self) -> Iterator[Nurseries]:
+    def lent(self) -> Iterator[ForkServers]:
         with self._lock:
-            nurseries, timer = self._idle.popitem() if self._idle else (Nurseries(), None)
+            fork_servers, timer = self._idle.popitem() if self._idle else (ForkServers(), None)
         if timer:
             timer.cancel()
         try:
-            yield nurseries
+            yield fork_servers
         finally:
             timer = threading.Timer(_IDLE_SECONDS, self.close)
             timer.daemon = True
             timer.start()
             with self._lock:
-                self._idle[nurseries] = timer
+                self._idle[fork_servers] = timer
 
     def close(self) -> None:
         with self._lock:
@@ -48,10 +48,10 @@ class _Warm:
                 self._idle.popitem()[0].close()
 
 
-_warm = _Warm()
-atexit.register(_warm.close)
+_idle_fork_servers = _IdleForkServers()
+atexit.register(_idle_fork_servers.close)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_warm.__init__)  # type: ignore[misc]
+    os.register_at_fork(after_in_child=_idle_fork_servers.__init__)  # type: ignore[misc]
 
 
 def run(
@@ -115,7 +115,9 @@ def run(
         values=arguments.overrides(experiment, given),
         command=arguments.shown(experiment, {k: v for k, v in options.items() if v} | given),
     )
-    with _warm.lent() as nurseries:
-        nurseries.fits.wake()
-        prepared = evaluate.prepare(loaded, nurseries)
-        return Result(evaluate.evaluate(prepared, nurseries, progress or (lambda *_: None)), loaded)
+    with _idle_fork_servers.lent() as fork_servers:
+        fork_servers.fits.preload()
+        prepared = evaluate.prepare(loaded, fork_servers)
+        return Result(
+            evaluate.evaluate(prepared, fork_servers, progress or (lambda *_: None)), loaded
+        )

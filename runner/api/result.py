@@ -9,7 +9,7 @@ import msgspec
 import pandas as pd
 
 from runner.analysis import verdict
-from runner.errors import InputError
+from runner.core.errors import InputError
 from runner.report import records
 from runner.specs import Experiment
 from runner.store.record import Finding
@@ -27,27 +27,31 @@ class Result:
     """A finished run. Its tables have the columns of the CSV files in `folder`."""
 
     def __init__(self, published: Published, experiment: Experiment) -> None:
-        self._outcome, self._view, self._experiment = published.outcome, published.view, experiment
+        self._analysis, self._view, self._experiment = (
+            published.analysis,
+            published.view,
+            experiment,
+        )
         self.folder: Path = published.folder
         self.report: Path = published.folder / "leaderboard.html"
-        self.status: int = published.outcome.status
+        self.status: int = published.analysis.status
         """The command line's exit status: 0, 3 if a fit failed, or 4 if a gate did."""
         self.fits: dict[str, int] = msgspec.structs.asdict(published.view.info.fits)
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
-        rows = records.leaderboard(self._outcome.boards)
+        rows = records.leaderboard(self._analysis.boards)
         return pd.DataFrame(rows, columns=records.LEADERBOARD).astype(_NUMBERS | {"rank": "Int64"})
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        frame = pd.DataFrame(records.scores(self._outcome.boards), columns=records.SCORES)
+        frame = pd.DataFrame(records.scores(self._analysis.boards), columns=records.SCORES)
         return frame.astype({"value": "float64", "fold": "Int64"})
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """Out-of-fold predictions. `row` is the position in your table, as for `iloc`."""
-        boards = self._outcome.run.boards
+        boards = self._analysis.run.boards
         frames = [records.predictions(board, model) for board in boards for model in board.models]
         names = records.prediction_columns(boards)
         return pd.concat(frames, ignore_index=True).reindex(columns=names)
@@ -66,7 +70,7 @@ class Result:
                 "beats_baseline": board.beats_baseline,
                 "text": verdict.of_board(board),
             }
-            for board in self._outcome.boards
+            for board in self._analysis.boards
         ]
         return pd.DataFrame(rows)
 
@@ -82,14 +86,14 @@ class Result:
 
     @cached_property
     def gates(self) -> pd.DataFrame:
-        rows = [(gate.status, gate.text) for gate in self._outcome.run.info.gates]
+        rows = [(gate.status, gate.text) for gate in self._analysis.run.info.gates]
         return pd.DataFrame(rows, columns=["status", "text"])
 
     def refit(self, model: str | None = None, dataset: str | None = None) -> "Refitted":
         """A model, by default the leader, fitted on all rows and ready to predict."""
-        run = self._outcome.run
+        run = self._analysis.run
         first = export.boards_named(run, dataset)[0]
-        leader = next(each.leader for each in self._outcome.boards if each.board is first)
+        leader = next(each.leader for each in self._analysis.boards if each.board is first)
         if model is None and leader is None:
             raise InputError("No model is ranked, so name one.")
         board, chosen = export.model_named(run, model or (leader.label if leader else ""), dataset)

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from runner.errors import InputError, closest, hint
+from runner.core.errors import InputError, closest, hint
 
 NAMES = ("run", "list", "check", "init", "report", "export", "compare", "history", "prune")
 _FLAGS = ("--help", "--version", "--multirun", "--config-dir")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from runner.config.folders import Folders
-from runner.errors import InputError, hint
+from runner.core.errors import InputError, hint
 from runner.metrics.registry import BUILT_IN
 from runner.report.escaping import printable
 

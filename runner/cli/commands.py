@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from runner import __version__
 from runner.cli.arguments import HELP, Call
-from runner.errors import InputError, counted, hint
-from runner.execution.nursery import Nurseries
+from runner.core.errors import InputError, counted, hint
+from runner.processes.fork_server import ForkServers
 
 if TYPE_CHECKING:
     from runner.report.render import Renderer
@@ -25,37 +25,37 @@ def _experiment(call: Call) -> "Experiment":
     return load(call.words, multirun=call.multirun, config_dir=call.config_dir, command=call.typed)
 
 
-def _run(call: Call, nurseries: Nurseries) -> int:
+def _run(call: Call, fork_servers: ForkServers) -> int:
     experiment = _experiment(call)
     from runner.cli import progress, terminal
     from runner.workflow import evaluate
 
-    prepared = evaluate.prepare(experiment, nurseries)
+    prepared = evaluate.prepare(experiment, fork_servers)
     with progress.shown(len(prepared.plan.keys)) as advance:
-        published = evaluate.evaluate(prepared, nurseries, advance)
+        published = evaluate.evaluate(prepared, fork_servers, advance)
     terminal.report(published)
-    return published.outcome.status
+    return published.analysis.status
 
 
-def _check(call: Call, nurseries: Nurseries) -> int:
+def _check(call: Call, fork_servers: ForkServers) -> int:
     experiment = _experiment(call)
     from runner.cli import terminal
     from runner.workflow import evaluate
 
-    terminal.plan(evaluate.prepare(experiment, nurseries, reports=False))
+    terminal.plan(evaluate.prepare(experiment, fork_servers, reports=False))
     return 0
 
 
-def _list(call: Call, _: Nurseries) -> int:
+def _list(call: Call, _: ForkServers) -> int:
     from runner.cli.catalogue import catalogue
 
     return _say(catalogue(call.words, call.config_dir))
 
 
-def _init(call: Call, nurseries: Nurseries) -> int:
+def _init(call: Call, fork_servers: ForkServers) -> int:
     from runner.cli.starter import write_starter
 
-    return _say(write_starter(call, nurseries))
+    return _say(write_starter(call, fork_servers))
 
 
 def _value(options: dict[str, str], key: str, kind: Any = None) -> Any:
@@ -95,7 +95,7 @@ def _words(call: Call, usage: str, *keys: str) -> tuple[list[str], dict[str, str
     return names, options
 
 
-def _report(call: Call, nurseries: Nurseries) -> int:
+def _report(call: Call, fork_servers: ForkServers) -> int:
     from runner.cli import terminal
     from runner.config import validate
     from runner.specs import MetricSpec
@@ -117,14 +117,14 @@ def _report(call: Call, nurseries: Nurseries) -> int:
         output=options.get("output"),
         renderer=_renderer(options),
         store=_store(options),
-        nurseries=nurseries,
+        fork_servers=fork_servers,
         command=call.typed,
     )
     terminal.report(published)
-    return published.outcome.status
+    return published.analysis.status
 
 
-def _export(call: Call, _: Nurseries) -> int:
+def _export(call: Call, _: ForkServers) -> int:
     from runner.workflow import export, revisit
 
     (name,), options = _words(
@@ -147,7 +147,7 @@ def _export(call: Call, _: Nurseries) -> int:
     return _say(f"Wrote {file}")
 
 
-def _compare(call: Call, _: Nurseries) -> int:
+def _compare(call: Call, _: ForkServers) -> int:
     from runner.cli import terminal
     from runner.workflow import revisit
 
@@ -157,17 +157,17 @@ def _compare(call: Call, _: Nurseries) -> int:
     return 0
 
 
-def _history(call: Call, nurseries: Nurseries) -> int:
+def _history(call: Call, fork_servers: ForkServers) -> int:
     from runner.workflow import revisit
 
     (place,), options = _words(call, "DIR", "templates", "output", "store")
     file = revisit.history_page(
-        place, options.get("output"), _renderer(options), _store(options), nurseries
+        place, options.get("output"), _renderer(options), _store(options), fork_servers
     )
     return _say(f"Wrote {file}")
 
 
-def _prune(call: Call, _: Nurseries) -> int:
+def _prune(call: Call, _: ForkServers) -> int:
     from runner.store.prune import prune
 
     options = _words(call, "", "older_than", "dry_run", "store")[1]
@@ -182,7 +182,7 @@ def _prune(call: Call, _: Nurseries) -> int:
     )
 
 
-COMMANDS: dict[str, Callable[[Call, Nurseries], int]] = {
+COMMANDS: dict[str, Callable[[Call, ForkServers], int]] = {
     "help": lambda *_: _say(HELP.rstrip()),
     "version": lambda *_: _say(f"foldboard {__version__}"),
     "run": _run,

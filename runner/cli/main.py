@@ -10,8 +10,8 @@ from types import FrameType
 from typing import NoReturn
 
 from runner.cli import arguments
-from runner.errors import ExecutionError, InputError, StorageError
-from runner.execution.nursery import Nurseries
+from runner.core.errors import ExecutionError, InputError, StorageError
+from runner.processes.fork_server import ForkServers
 
 REFUSED, BROKEN, INTERRUPTED = 2, 1, 130
 
@@ -25,8 +25,8 @@ def start() -> NoReturn:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
-    with closing(Nurseries()) as nurseries:
-        status = main(sys.argv[1:], nurseries)
+    with closing(ForkServers()) as fork_servers:
+        status = main(sys.argv[1:], fork_servers)
     gc.freeze()  # Spares the interpreter a last sweep of all that was imported.
     sys.exit(status)
 
@@ -37,14 +37,14 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     raise KeyboardInterrupt
 
 
-def main(words: Sequence[str], nurseries: Nurseries) -> int:
+def main(words: Sequence[str], fork_servers: ForkServers) -> int:
     try:
         call = arguments.parse(words)
         if call.command in ("run", "check"):
-            nurseries.fits.wake()
+            fork_servers.fits.preload()
         from runner.cli import commands
 
-        return commands.COMMANDS[call.command](call, nurseries)
+        return commands.COMMANDS[call.command](call, fork_servers)
     except InputError as error:
         return _complain(f"Error: {error}", REFUSED)
     except (StorageError, ExecutionError) as error:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from runner.errors import counted
+from runner.core.errors import counted
 
 _QUIET_SECONDS = 10
 

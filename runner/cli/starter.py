@@ -10,9 +10,9 @@ import msgspec
 
 from runner.cli.arguments import Call
 from runner.config.experiment import load
-from runner.errors import InputError
-from runner.execution.nursery import Nurseries
-from runner.files import write_atomically
+from runner.core.errors import InputError
+from runner.core.files import write_atomically
+from runner.processes.fork_server import ForkServers
 from runner.report.escaping import printable
 from runner.report.render import Renderer
 from runner.specs import MetricSpec, Settings
@@ -31,7 +31,7 @@ def _yaml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False).replace("${", "\\\\${")
 
 
-def write_starter(call: Call, nurseries: Nurseries) -> str:
+def write_starter(call: Call, fork_servers: ForkServers) -> str:
     if not any(word.startswith(("data=", "url=", "openml=")) for word in call.words):
         raise InputError("Usage: init data=FILE target=COLUMN [name=NAME], and any dataset key.")
     for word in call.words:
@@ -46,15 +46,15 @@ def write_starter(call: Call, nurseries: Nurseries) -> str:
     file = conf / "experiment" / f"{name}.yaml"
     if file.exists():
         raise InputError(f"{file} exists already. Choose another name with name=NAME.")
-    board = evaluate.prepare(experiment, nurseries, reports=False).plan.boards[0]
-    spec, truth = board.spec.dataset, board.loaded.dataset.truth
-    keys = msgspec.to_builtins(spec) | {"task": truth.task}
+    board = evaluate.prepare(experiment, fork_servers, reports=False).plan.boards[0]
+    spec, target = board.spec.dataset, board.loaded.dataset.target
+    keys = msgspec.to_builtins(spec) | {"task": target.task}
     del keys["name"]
     for key in keys.keys() & {"path", "test_path"}:
         if Path(keys[key]).is_relative_to(conf.parent):
             keys[key] = Path(keys[key]).relative_to(conf.parent).as_posix()
-    if truth.positive is not None:
-        keys["positive"] = truth.classes[truth.positive]
+    if target.positive is not None:
+        keys["positive"] = target.classes[target.positive]
     split = msgspec.to_builtins(board.spec.split)
     content = Renderer().render(
         "experiment.yaml.j2",

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from runner.errors import counted, listed
+from runner.core.errors import counted, listed
 from runner.report import assemble, tables
 from runner.report.escaping import printable
 from runner.report.view import ComparisonView, Table
@@ -136,11 +136,11 @@ def comparison(view: ComparisonView, folder: Path) -> None:
     out.show(f"Comparison: {_near(folder / 'comparison.html')}")
 
 
-def plan(prepared: evaluate.Prepared) -> None:
+def plan(prepared: evaluate.PreparedRun) -> None:
     out, total = _Out(), len(prepared.plan.keys)
     for board, record, findings in evaluate.preview(prepared):
         out.line(
-            f"{record.dataset}: {assemble.summary(record, board.loaded.dataset.truth)}", "bold"
+            f"{record.dataset}: {assemble.summary(record, board.loaded.dataset.target)}", "bold"
         )
         out.lines(filter(None, [record.spec.get("notice")]), "yellow")
         out.table(tables.columns(record.roles), most=tables.MOST_ROWS)
@@ -149,7 +149,7 @@ def plan(prepared: evaluate.Prepared) -> None:
         out.line(f"Models: {listed([row.spec.label for row in board.rows], 20)}")
         out.line(f"Metrics: {listed([spec.label or spec.name for spec in board.metrics], 20)}")
         sizes = f"{counted(len(board.rows), 'model')} × {counted(len(board.folds), 'fold')}"
-        inner = sum(row.recipe.fits - 1 for row in board.rows) * len(board.folds)
+        inner = sum(row.fit_spec.fits - 1 for row in board.rows) * len(board.folds)
         tuning = f", and {inner:,} inside them for tuning" if inner else ""
         out.line(f"{sizes} = {counted(len(board.rows) * len(board.folds), 'fit')}{tuning}.")
         out.line()

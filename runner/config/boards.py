@@ -9,10 +9,18 @@ from typing import Any
 
 import msgspec
 
-from runner.errors import InputError
+from runner.core.errors import InputError
+from runner.core.redaction import plain, redacted
 from runner.metrics import registry
-from runner.redaction import plain, redacted
-from runner.specs import BoardSpec, DatasetSpec, MetricSpec, ModelSpec, RowSpec, Spec, SplitSpec
+from runner.specs import (
+    BoardSpec,
+    CandidateSpec,
+    DatasetSpec,
+    MetricSpec,
+    ModelSpec,
+    Spec,
+    SplitSpec,
+)
 
 
 @dataclass(frozen=True)
@@ -105,7 +113,7 @@ def gather(jobs: Sequence[Job]) -> tuple[BoardSpec, ...]:
             split=splits.specs[split],
             seeds=tuple(board.seeds),
             rows=tuple(
-                RowSpec(row_labels[row][0], models.specs[row], row_labels[row][1])
+                CandidateSpec(row_labels[row][0], models.specs[row], row_labels[row][1])
                 for row in board.rows
             ),
             metrics=tuple(named[key] for key in board.metrics),

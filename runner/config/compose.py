@@ -10,7 +10,7 @@ from runner.config import interpolation
 from runner.config.folders import CHOICE_GROUPS, NAMED_GROUPS, SELECTED, Folders, names_of
 from runner.config.literal import NAME_LISTS, key_of
 from runner.config.overrides import Override
-from runner.errors import InputError, hint
+from runner.core.errors import InputError, hint
 from runner.metrics import registry
 from runner.specs import DatasetSpec, Settings
 

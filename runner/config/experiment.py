@@ -11,9 +11,9 @@ from runner.config.boards import Job, gather, identity
 from runner.config.compose import JOB_KEYS, Composed, compose
 from runner.config.folders import NAMED_GROUPS, Folders
 from runner.config.overrides import Override, expand, parse
-from runner.errors import InputError, closest, hint
+from runner.core.errors import InputError, closest, hint
 from runner.metrics import registry
-from runner.specs import MAX_ROWS, Experiment, GateSpec, MetricSpec, Settings
+from runner.specs import MAX_CANDIDATES, Experiment, GateSpec, MetricSpec, Settings
 
 _HYDRA_KEYS = ["mode", "sweeper", "launcher", "hydra/launcher", "hydra/sweeper", "run", "sweep"]
 
@@ -124,9 +124,9 @@ class _Specs:
     def rows(self, name: str, model: Any) -> list[Any]:
         rows = validate.models(name, model, self._model_files)
         self._rows += len(rows)
-        if self._rows > MAX_ROWS:
+        if self._rows > MAX_CANDIDATES:
             raise InputError(
-                f"models.{name}: the sweep and its grids pass the limit of {MAX_ROWS:,} rows."
+                f"models.{name}: the sweep and its grids pass the limit of {MAX_CANDIDATES:,} rows."
             )
         return rows
 

@@ -16,7 +16,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from runner.config.literal import PATHS, load_yaml
-from runner.errors import InputError, closest, hint
+from runner.core.errors import InputError, closest, hint
 from runner.resources import CONF
 
 NAMED_GROUPS = ("models", "datasets")

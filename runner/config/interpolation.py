@@ -11,7 +11,7 @@ from typing import Any
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from runner.errors import InputError, hint
+from runner.core.errors import InputError, hint
 
 
 def escaped(value: Any) -> Any:

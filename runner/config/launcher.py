@@ -13,7 +13,7 @@ from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf.errors import OmegaConfBaseException
 
-from runner.errors import InputError, hint
+from runner.core.errors import InputError, hint
 
 _NAME = "foldboard_launch"
 

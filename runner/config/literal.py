@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from runner.errors import InputError
+from runner.core.errors import InputError
 
 NAME_LISTS = {"drop", "categorical", "numeric", "dates", "identifiers", "columns", "missing"}
 PATHS = {"path", "test_path", "output", "store", "against", "templates"}

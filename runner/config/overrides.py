@@ -8,8 +8,8 @@ from itertools import product
 from typing import Any, cast
 
 from runner.config.literal import NAME_LISTS, is_text, split_items, typed
-from runner.errors import InputError
-from runner.specs import MAX_ROWS
+from runner.core.errors import InputError
+from runner.specs import MAX_CANDIDATES
 
 _SWEEP_FUNCTION = re.compile(
     r"(choice|range|glob|interval|sort|shuffle|tag|int|float|str|bool)\(.*\)"
@@ -119,8 +119,8 @@ def expand(overrides: Sequence[Override], within: int = 1) -> list[list[Override
 
 
 def _refuse_above_limit(jobs: int) -> None:
-    if jobs > MAX_ROWS:
+    if jobs > MAX_CANDIDATES:
         raise InputError(
-            f"The sweep has {jobs:,} jobs, and the limit is {MAX_ROWS:,}. Check its ranges, or "
+            f"The sweep has {jobs:,} jobs, and the limit is {MAX_CANDIDATES:,}. Check its ranges, or "
             "sample the space with `tune` and `search: {method: random}`."
         )

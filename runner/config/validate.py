@@ -22,10 +22,10 @@ from runner.config.compose import (
     misplaced,
 )
 from runner.config.literal import NAME_LISTS, TEXTS
-from runner.errors import InputError, closest, hint
+from runner.core.errors import InputError, closest, hint
 from runner.metrics import registry
 from runner.specs import (
-    MAX_ROWS,
+    MAX_CANDIDATES,
     DatasetSpec,
     ExecutorSpec,
     GateSpec,
@@ -126,7 +126,7 @@ def _sequence(value: Any) -> list[Any]:
     """The items of a list, or of a range, an array or a table's columns from the Python API."""
     if getattr(value, "ndim", None) == 1 and hasattr(value, "tolist"):
         return list(value.tolist())
-    return list(value[: MAX_ROWS + 1]) if isinstance(value, list | tuple | range) else []
+    return list(value[: MAX_CANDIDATES + 1]) if isinstance(value, list | tuple | range) else []
 
 
 def split(value: Any) -> SplitSpec:
@@ -202,8 +202,8 @@ def models(
         if parameter in spec.tune:
             raise InputError(f"{key}: {parameter} is in both `grid` and `tune`. Keep one.")
     _check_space(spec, key)
-    if (size := math.prod(map(len, grid.values()))) > MAX_ROWS:
-        raise InputError(f"{key}.grid has {size:,} settings, and the limit is {MAX_ROWS:,}.")
+    if (size := math.prod(map(len, grid.values()))) > MAX_CANDIDATES:
+        raise InputError(f"{key}.grid has {size:,} settings, and the limit is {MAX_CANDIDATES:,}.")
     settings = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
     return [(msgspec.structs.replace(spec, params=spec.params | s), tuple(grid)) for s in settings]
 

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from runner.core.arrays import Array
+from runner.core.errors import counted
 from runner.data import dates
 from runner.data.numbers import MISSING_NUMBER, Spellings
-from runner.data.table import Column, Kind, Table, number_text
-from runner.errors import counted
-from runner.predictions import Array
+from runner.data.table import Column, Kind, RawTable, number_text
 from runner.specs import DatasetSpec
 
 # Whole numbers with a leading zero, or too long for a float, are codes: 01 is not 001.
@@ -48,8 +48,8 @@ class _Texts:
         return int((self.codes == position).argmax())
 
 
-class Typer:
-    def __init__(self, table: Table, spec: DatasetSpec) -> None:
+class ColumnParser:
+    def __init__(self, table: RawTable, spec: DatasetSpec) -> None:
         self.table, self.spec = table, spec
         self._missing = pa.array(["", *(["?"] if spec.missing is None else spec.missing)])
         self._cells = dict(zip(table.names, table.columns, strict=True))

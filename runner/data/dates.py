@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from runner.predictions import Array
+from runner.core.arrays import Array
 
 _TIME = (
     r"(,?[ T]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([AaPp]\.?[Mm]\.?)? ?(Z|UTC|GMT|[-+]\d\d:?(\d\d)?)?)?"

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from runner.core.errors import InputError, counted, listed
 from runner.data import layout
-from runner.data.table import Table
-from runner.errors import InputError, counted, listed
+from runner.data.table import RawTable
 from runner.specs import DatasetSpec
 
 # In order of trust: a file that splits evenly at both semicolons and commas has decimal commas.
@@ -25,7 +25,7 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _NOT_DATA = re.compile(r"\s*(#.*|```\w*|\x1a)?\s*", re.DOTALL)
 
 
-def read(text: str, spec: DatasetSpec, source: str) -> Table:
+def read(text: str, spec: DatasetSpec, source: str) -> RawTable:
     csv.field_size_limit(2**31 - 1)
     separator = _separator(text, spec, source)
     head = layout.head(_rows(text, separator), spec)

@@ -20,9 +20,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from runner.core.errors import InputError, described, hint, listed
 from runner.data import delimited, layout
-from runner.data.table import Table, number_text
-from runner.errors import InputError, described, hint, listed
+from runner.data.table import RawTable, number_text
 from runner.specs import DatasetSpec
 
 _DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
@@ -33,7 +33,7 @@ _DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
 
-def read(raw: bytes, name: str, spec: DatasetSpec) -> Table:
+def read(raw: bytes, name: str, spec: DatasetSpec) -> RawTable:
     """`name` gives the format, and names the source in messages."""
     raw, suffix = _unpacked(raw, name)
     if not raw:
@@ -117,7 +117,7 @@ def _text_column(cells: Any) -> Any:
     return pc.utf8_trim_whitespace(pa.array([cell_text(cell) for cell in cells], pa.string()))
 
 
-def _workbook(raw: bytes, spec: DatasetSpec, name: str) -> Table:
+def _workbook(raw: bytes, spec: DatasetSpec, name: str) -> RawTable:
     from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
     def read(title: str) -> tuple[Any, list[Any]]:
@@ -154,14 +154,14 @@ def _workbook(raw: bytes, spec: DatasetSpec, name: str) -> Table:
     return layout.table_of(name, found, columns, np.arange(found.start, len(grid)) + 1, spec)
 
 
-def _parquet(raw: bytes, spec: DatasetSpec, name: str) -> Table:
+def _parquet(raw: bytes, spec: DatasetSpec, name: str) -> RawTable:
     try:
         return from_frame(pd.read_parquet(pa.BufferReader(raw)), spec, name)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{name} cannot be read as Parquet: {described(error)}") from None
 
 
-def _json(text: str, spec: DatasetSpec, name: str) -> Table:
+def _json(text: str, spec: DatasetSpec, name: str) -> RawTable:
     whole = text.lstrip().startswith("[")
     records, numbers = [], []
     for number, line in enumerate(
@@ -199,7 +199,7 @@ def _flattened(record: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
-def _arff(text: str, spec: DatasetSpec, name: str) -> Table:
+def _arff(text: str, spec: DatasetSpec, name: str) -> RawTable:
     import arff
 
     # liac-arff has no date type; as text, dates are read like those of any other file. Its
@@ -216,7 +216,7 @@ def _arff(text: str, spec: DatasetSpec, name: str) -> Table:
     return from_frame(frame.astype(nominal), spec, name)
 
 
-def from_frame(frame: pd.DataFrame, spec: DatasetSpec, source: str) -> Table:
+def from_frame(frame: pd.DataFrame, spec: DatasetSpec, source: str) -> RawTable:
     if frame.empty:
         raise InputError(f"{source} has no data rows.")
     if frame.shape[1] > layout.MAX_COLUMNS:
@@ -229,7 +229,7 @@ def from_frame(frame: pd.DataFrame, spec: DatasetSpec, source: str) -> Table:
     names = layout.named([str(name) for name in frame.columns], spec, source)
     rows = np.arange(len(frame))
     columns = [arrow_column(series) for _, series in frame.items()]
-    table = Table(source, names, columns, rows, rows + 1, unused=names[: len(levels)])
+    table = RawTable(source, names, columns, rows, rows + 1, unused=names[: len(levels)])
     table.keep(~np.isin(table.lines, spec.skip_rows))
     return table
 

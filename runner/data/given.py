@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from runner.core.arrays import Array
+from runner.core.errors import InputError, listed
+from runner.core.target import Target
 from runner.data import sources
-from runner.data.columns import Typer
-from runner.data.table import Column, Table
-from runner.errors import InputError, listed
-from runner.predictions import Array, Truth
+from runner.data.columns import ColumnParser
+from runner.data.table import Column, RawTable
 from runner.specs import DatasetSpec
 
 _TRAIN, _TEST = {"train", "training", "-1"}, {"test", "testing"}
@@ -22,9 +23,9 @@ _VALIDATION = {"val", "valid", "validation", "dev"}
 _FLAGS = (["0", "1"], ["false", "true"], ["no", "yes"])
 
 
-def from_column(typer: Typer, name: str) -> Array:
+def from_column(parser: ColumnParser, name: str) -> Array:
     """The fold that tests each row, or -1 for none."""
-    column = typer.complete(name, "fold", "category")
+    column = parser.complete(name, "fold", "category")
     levels = [level.lower() for level in column.levels]
     trained = set(_TRAIN)
     if _TEST & set(levels):  # Scoring the validation rows would mean training on the test rows.
@@ -33,11 +34,11 @@ def from_column(typer: Typer, name: str) -> Array:
         trained = {levels[role[0] == "train"]}
     tested = np.array([level not in trained for level in levels])
     if others := [own for own in column.levels if own.lower() in trained - _TRAIN]:
-        typer.table.notes.append(f"Rows whose {name} is {listed(others)} are only trained on.")
+        parser.table.notes.append(f"Rows whose {name} is {listed(others)} are only trained on.")
     return np.where(tested, np.cumsum(tested) - 1, -1)[column.values]
 
 
-def append_test_rows(table: Table, spec: DatasetSpec) -> Any:
+def append_test_rows(table: RawTable, spec: DatasetSpec) -> Any:
     """Add `test_path`'s rows to the table, so that both are typed alike, and mark them."""
     assert spec.test_path is not None
     key = f"datasets.{spec.name}.test_path"
@@ -48,13 +49,16 @@ def append_test_rows(table: Table, spec: DatasetSpec) -> Any:
     if differing := theirs.keys() ^ {name.casefold() for name in table.names}:
         raise InputError(f"{key}: only one of the two files has: {listed(sorted(differing))}.")
     ordered = [theirs[name.casefold()] for name in table.names]
-    typers = Typer(table, spec), Typer(replace(test, names=table.names, columns=ordered), spec)
-    marks_differ = len(typers[0].marks | typers[1].marks) > 1
+    parsers = (
+        ColumnParser(table, spec),
+        ColumnParser(replace(test, names=table.names, columns=ordered), spec),
+    )
+    marks_differ = len(parsers[0].marks | parsers[1].marks) > 1
     as_text = {each.casefold() for each in (*spec.drop, *spec.identifiers, *spec.categorical)}
     for at, name in enumerate(table.names):
         pair = [table.columns[at], ordered[at]]
         if marks_differ and name.casefold() not in as_text and any(map(_has_amounts, pair)):
-            typed = [typer.column(name) for typer in typers]  # Each by its own decimal mark.
+            typed = [parser.column(name) for parser in parsers]  # Each by its own decimal mark.
             if all(column.kind == "number" for column in typed):
                 pair = [pa.array(column.values) for column in typed]
         if pair[0].type != pair[1].type:
@@ -76,12 +80,12 @@ def _has_amounts(cells: Any) -> bool:
 
 
 def check_test_file(
-    in_test: Array, truth: Truth, features: Sequence[Column], key: str
+    in_test: Array, target: Target, features: Sequence[Column], key: str
 ) -> list[str]:
     """Two files may spell the same values differently. Returns a note for each such feature."""
-    if truth.classes and _are_apart(truth.y, in_test):
+    if target.classes and _are_apart(target.y, in_test):
         train, test = (
-            listed([truth.classes[code] for code in np.unique(truth.y[rows])])
+            listed([target.classes[code] for code in np.unique(target.y[rows])])
             for rows in (~in_test, in_test)
         )
         raise InputError(

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
+from runner.core.arrays import Array
+from runner.core.errors import InputError, listed
 from runner.data.numbers import MISSING_NUMBER
-from runner.data.table import Table
-from runner.errors import InputError, listed
-from runner.predictions import Array
+from runner.data.table import RawTable
 from runner.specs import DatasetSpec
 
 HEAD_ROWS = 200
@@ -20,7 +20,7 @@ _HEAD_CELLS = 200_000
 MAX_COLUMNS = 100_000
 _VALUE = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d[\d.,:/' T+\-Z]*([eE][-+]?\d+)?\)? ?[%$€£¥]?")
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|mean|average)\W*", re.I)
-Row = Sequence[str]
+Cells = Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").split())
 
 
-def head(grid: Iterable[Row], spec: DatasetSpec) -> list[Row]:
+def head(grid: Iterable[Cells], spec: DatasetSpec) -> list[Cells]:
     """As much of the top of a grid as shows its layout, with the rows in `skip_rows` blanked."""
-    rows: list[Row] = []
+    rows: list[Cells] = []
     cells = 0
     for number, row in enumerate(grid, 1):
         rows.append([] if number in spec.skip_rows else row)
@@ -47,7 +47,7 @@ def head(grid: Iterable[Row], spec: DatasetSpec) -> list[Row]:
     return rows
 
 
-def find(top: Sequence[Row], spec: DatasetSpec, source: str) -> Layout:
+def find(top: Sequence[Cells], spec: DatasetSpec, source: str) -> Layout:
     rows = {at: [tidy(cell) for cell in row] for at, row in enumerate(top)}
     rows = {at: row for at, row in rows.items() if any(row)}
     if not rows:
@@ -67,7 +67,7 @@ def find(top: Sequence[Row], spec: DatasetSpec, source: str) -> Layout:
     return Layout(header, start, notes)
 
 
-def _filled(row: Row) -> int:
+def _filled(row: Cells) -> int:
     return sum(map(bool, row))
 
 
@@ -149,13 +149,13 @@ def table_of(
     lines: Array,
     spec: DatasetSpec,
     row_names: bool = False,
-) -> Table:
+) -> RawTable:
     """The table under a layout's header, from trimmed text columns.
 
     With `row_names`, a header that is one name short may belong to the later columns.
     """
     header = list(layout.header or [])
-    table = Table(source, [], columns, np.arange(len(lines)), lines, list(layout.notes))
+    table = RawTable(source, [], columns, np.arange(len(lines)), lines, list(layout.notes))
     filled = [pc.not_equal(column, "").to_numpy(zero_copy_only=False) for column in columns]
     table.keep(np.any(filled, axis=0) if filled else np.zeros(len(lines), dtype=bool))
     if not len(table.lines):
@@ -214,7 +214,7 @@ def named(header: list[str], spec: DatasetSpec, source: str) -> list[str]:
     return names
 
 
-def _leave_out_repeated_headers(table: Table, header: list[str]) -> None:
+def _leave_out_repeated_headers(table: RawTable, header: list[str]) -> None:
     same = np.ones(len(table.lines), dtype=bool)
     for name, column in zip(header, table.columns, strict=True):
         same &= pc.equal(column, name).to_numpy(zero_copy_only=False)
@@ -224,7 +224,7 @@ def _leave_out_repeated_headers(table: Table, header: list[str]) -> None:
     table.keep(~same)
 
 
-def _leave_out_totals(table: Table) -> None:
+def _leave_out_totals(table: RawTable) -> None:
     """A last row that is labelled as a total, in a word that no other row uses."""
     while len(table.lines) > 2:
         last = [(column, column[-1].as_py()) for column in table.columns[:50]]

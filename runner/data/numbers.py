@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runner.predictions import Array
+from runner.core.arrays import Array
 
 MISSING_NUMBER = {
     *("", "?", "-", "--", "—", "–", ".", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "<na>"),

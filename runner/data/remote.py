@@ -10,9 +10,9 @@ import urllib.request
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from runner.errors import InputError
-from runner.files import write_atomically
-from runner.redaction import redacted
+from runner.core.errors import InputError
+from runner.core.files import write_atomically
+from runner.core.redaction import redacted
 
 _TIMEOUT = 30
 

@@ -8,13 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from runner.data import given, sources, target, times
-from runner.data.columns import Typer
+from runner.core.arrays import Array
+from runner.core.errors import InputError, counted, hint
+from runner.core.target import Target
+from runner.data import given, sources, times
+from runner.data.columns import ColumnParser
 from runner.data.layout import tidy
 from runner.data.screening import row_hashes
-from runner.data.table import Column, Dataset, Kind, Table
-from runner.errors import InputError, counted, hint
-from runner.predictions import Array, Truth
+from runner.data.table import Column, Dataset, Kind, RawTable
+from runner.data.target import read_target
 from runner.specs import DatasetSpec
 
 _SINGLE = ("target", "group", "time", "weight", "fold")
@@ -27,7 +29,7 @@ _ID_FROM_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedDataset:
     dataset: Dataset
     source: str
     roles: list[tuple[str, str, str]]
@@ -39,7 +41,7 @@ class Loaded:
     table_hash: str
 
 
-def load(spec: DatasetSpec, cache: Path) -> Loaded:
+def load(spec: DatasetSpec, cache: Path) -> LoadedDataset:
     if spec.test_path and spec.fold:
         raise InputError(f"datasets.{spec.name}: set `test_path` or `fold`, not both.")
     table = sources.read(spec, cache)
@@ -65,14 +67,14 @@ def load(spec: DatasetSpec, cache: Path) -> Loaded:
     if not known.all():
         table.keep(known)
         outcome = Column(name, outcome.kind, outcome.values[known], outcome.levels)
-    y, classes, positive = target.read(outcome, spec, table)
+    y, classes, positive = read_target(outcome, spec, table)
 
-    typer = Typer(table, spec)
+    parser = ColumnParser(table, spec)
     features = []
     for each in table.names:
         if each in roles or each in special.values():
             continue
-        column = typer.column(each, kinds.get(each))
+        column = parser.column(each, kinds.get(each))
         if column.missing.all():
             roles[each] = ("dropped", "it is empty")
         elif each not in kinds and (reason := _identifies(column)):
@@ -88,25 +90,25 @@ def load(spec: DatasetSpec, cache: Path) -> Loaded:
     _refuse_total_row(table, [*features, outcome])
     roles |= {each: (key, "") for key, each in special.items() if each}
 
-    groups = _groups(typer, special["group"])
+    groups = _groups(parser, special["group"])
     if spec.group_duplicates:
         if groups is not None:
             raise InputError(f"datasets.{spec.name}: set `group` or `group_duplicates`, not both.")
         groups = np.unique(row_hashes([c.values for c in features]), return_inverse=True)[1]
 
-    truth = Truth(y, classes, positive, _weights(typer, special["weight"]), groups)
-    folds = given.from_column(typer, special["fold"]) if special["fold"] else None
+    target = Target(y, classes, positive, _weights(parser, special["weight"]), groups)
+    folds = given.from_column(parser, special["fold"]) if special["fold"] else None
     if in_test is not None:
         key = f"datasets.{spec.name}.test_path"
-        table.notes += given.check_test_file(in_test[known], truth, features, key)
+        table.notes += given.check_test_file(in_test[known], target, features, key)
         folds = in_test[known].astype(int) - 1
     when = None
     if time := special["time"]:
-        when = times.read(typer, time, kinds.get(time))
+        when = times.read(parser, time, kinds.get(time))
         roles[time] = ("time", times.summary(when))
-    dataset = Dataset(tuple(features), truth, when.values if when else None, folds)
+    dataset = Dataset(tuple(features), target, when.values if when else None, folds)
     listing = [(each, *roles[each]) for each in table.names]
-    return Loaded(
+    return LoadedDataset(
         dataset,
         table.source,
         listing,
@@ -118,7 +120,7 @@ def load(spec: DatasetSpec, cache: Path) -> Loaded:
     )
 
 
-def _kinds(table: Table, spec: DatasetSpec) -> dict[str, Kind]:
+def _kinds(table: RawTable, spec: DatasetSpec) -> dict[str, Kind]:
     keys: dict[str, str] = {}
     for key in _KINDS:
         for name in (_find(table, spec, key, each) for each in getattr(spec, key)):
@@ -129,7 +131,7 @@ def _kinds(table: Table, spec: DatasetSpec) -> dict[str, Kind]:
     return {name: _KINDS[key] for name, key in keys.items()}
 
 
-def _find(table: Table, spec: DatasetSpec, key: str, name: str) -> str:
+def _find(table: RawTable, spec: DatasetSpec, key: str, name: str) -> str:
     if name in table.names:
         return name
     wanted = tidy(name).casefold()
@@ -146,7 +148,7 @@ def _find(table: Table, spec: DatasetSpec, key: str, name: str) -> str:
     raise InputError(f"datasets.{spec.name}.{key}: {table.source} has no column {name!r}. {advice}")
 
 
-def _single(table: Table, spec: DatasetSpec, key: str) -> str | None:
+def _single(table: RawTable, spec: DatasetSpec, key: str) -> str | None:
     name = getattr(spec, key) or (table.target if key == "target" else None)
     if name is None and key == "target":
         raise InputError(
@@ -159,20 +161,20 @@ def _single(table: Table, spec: DatasetSpec, key: str) -> str | None:
     return found
 
 
-def _outcome(table: Table, spec: DatasetSpec, name: str, kind: Kind | None) -> Column:
+def _outcome(table: RawTable, spec: DatasetSpec, name: str, kind: Kind | None) -> Column:
     cells = table.columns[table.names.index(name)]
     if spec.task == "regression":
         kind = "number"
     elif pa.types.is_string(cells.type) and pc.any(pc.equal(pc.utf8_lower(cells), "true")).as_py():
         kind = "category"  # As a feature this would be 1 and 0, but classes keep their names.
-    typer = Typer(table, spec)
-    column = typer.column(name, kind, labels=True)
+    parser = ColumnParser(table, spec)
+    column = parser.column(name, kind, labels=True)
     if spec.task == "classification" and column.kind == "number" and pa.types.is_string(cells.type):
         # As codes, 1.1 and 1.10 are two classes.
         known = ~column.missing
         values = np.unique(column.values[known])
         if (values % 1).any() and len(pc.unique(cells.filter(known))) > len(values):
-            return typer.column(name, "category", labels=True)
+            return parser.column(name, "category", labels=True)
     return column
 
 
@@ -202,7 +204,7 @@ def _summary(column: Column) -> str:
     return ", ".join(parts)
 
 
-def _refuse_total_row(table: Table, columns: list[Column]) -> None:
+def _refuse_total_row(table: RawTable, columns: list[Column]) -> None:
     """A last row whose every number is the sum of its column is a total, even with no label."""
     numbers = [c for c in columns if c.kind == "number" and not np.isnan(c.values[-1])]
     if len(numbers) < 2 or len(table.lines) < 10:
@@ -217,14 +219,16 @@ def _refuse_total_row(table: Table, columns: list[Column]) -> None:
     raise table.error(numbers[0].name, -1, problem)
 
 
-def _groups(typer: Typer, name: str | None) -> Array | None:
-    return typer.complete(name, "group", "category").values if name else None
+def _groups(parser: ColumnParser, name: str | None) -> Array | None:
+    return parser.complete(name, "group", "category").values if name else None
 
 
-def _weights(typer: Typer, name: str | None) -> Array | None:
+def _weights(parser: ColumnParser, name: str | None) -> Array | None:
     if name is None:
         return None
-    values = typer.complete(name, "weight", "number").values
+    values = parser.complete(name, "weight", "number").values
     if (values < 0).any() or not values.any():
-        raise typer.table.error(name, int(values.argmin()), "weights must be 0 or more, not all 0.")
+        raise parser.table.error(
+            name, int(values.argmin()), "weights must be 0 or more, not all 0."
+        )
     return values

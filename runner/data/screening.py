@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from runner.core.arrays import Array
+from runner.core.fold import Fold
+from runner.core.target import Target
 from runner.data.table import Column, Dataset
-from runner.predictions import Array, Fold, Truth
 
 _SAMPLE = 5000
 _MIN_ROWS = 30
@@ -39,7 +41,7 @@ def duplicate_share(dataset: Dataset, folds: Sequence[Fold]) -> float:
 
     Few columns of few values repeat by themselves, as a table with each column shuffled shows.
     """
-    columns = [*(column.values for column in dataset.features), dataset.truth.y]
+    columns = [*(column.values for column in dataset.features), dataset.target.y]
     share = crossing_share(row_hashes(columns), folds)
     if share < 0.05:
         return 0.0
@@ -50,35 +52,35 @@ def duplicate_share(dataset: Dataset, folds: Sequence[Fold]) -> float:
 
 def giveaways(dataset: Dataset) -> list[tuple[str, float]]:
     """The columns that alone predict the target almost perfectly, each with how well."""
-    truth = dataset.truth
-    rows = np.random.default_rng(0).permutation(len(truth.y))[:_SAMPLE]
+    target = dataset.target
+    rows = np.random.default_rng(0).permutation(len(target.y))[:_SAMPLE]
     # A copy of a row, or another row of its group, would let any fine-grained column look it up.
-    for alike in ([truth.groups], [*(column.values for column in dataset.features), truth.y]):
+    for alike in ([target.groups], [*(column.values for column in dataset.features), target.y]):
         if hashed := [values[rows] for values in alike if values is not None]:
             firsts = np.unique(row_hashes(hashed), return_index=True)[1]
             rows = rows[np.sort(firsts)] if len(firsts) >= _MIN_ROWS else rows
     if len(rows) < _MIN_ROWS:
         return []
-    limit = _SUSPECT[{0: "numbers", 2: "two"}.get(len(truth.classes), "more")]
-    scored = ((column.name, _alone(column, truth, rows)) for column in dataset.features)
+    limit = _SUSPECT[{0: "numbers", 2: "two"}.get(len(target.classes), "more")]
+    scored = ((column.name, _alone(column, target, rows)) for column in dataset.features)
     return [(name, score) for name, score in scored if score >= limit]
 
 
-def _alone(column: Column, truth: Truth, rows: Array) -> float:
+def _alone(column: Column, target: Target, rows: Array) -> float:
     """Balanced accuracy or R² of guessing each row from the others of equal or nearest value."""
-    y, values = truth.y[rows], np.nan_to_num(column.values[rows], nan=-np.inf)
+    y, values = target.y[rows], np.nan_to_num(column.values[rows], nan=-np.inf)
     distinct, level = np.unique(values, return_inverse=True)
     if column.kind != "category" and len(distinct) > len(rows) / 5:
         y = y[np.argsort(level, kind="stable")]
         guess = np.r_[y[1], y[:-1]]
-        if not truth.classes and np.ptp(y):
+        if not target.classes and np.ptp(y):
             # On few rows a neighbour is a coarse guess, even from an exact copy of the target.
             ranks = np.unique(y, return_inverse=True)[1]
             return max(float(np.corrcoef(ranks, np.sort(level))[0, 1] ** 2), _r2(y, guess))
-    elif truth.classes:
-        votes = np.zeros((len(distinct), len(truth.classes)), dtype=np.float32)
+    elif target.classes:
+        votes = np.zeros((len(distinct), len(target.classes)), dtype=np.float32)
         np.add.at(votes, (level, y), 1)
-        others = votes[level] + np.bincount(y, minlength=len(truth.classes)) / (2 * len(y))
+        others = votes[level] + np.bincount(y, minlength=len(target.classes)) / (2 * len(y))
         others[np.arange(len(y)), y] -= 1
         guess = others.argmax(axis=1)
     else:
@@ -86,7 +88,7 @@ def _alone(column: Column, truth: Truth, rows: Array) -> float:
         guess = np.where(
             count > 0, (np.bincount(level, y)[level] - y) / np.maximum(count, 1), y.mean()
         )
-    if not truth.classes:
+    if not target.classes:
         return _r2(y, guess)
     sizes = np.bincount(y)
     if (sizes >= 5).sum() < 2:

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from runner.core.errors import InputError, closest, described
+from runner.core.imports import locate
 from runner.data import formats
-from runner.data.table import Table
-from runner.errors import InputError, closest, described
-from runner.sources import locate
+from runner.data.table import RawTable
 from runner.specs import DatasetSpec
 
 
-def read(spec: DatasetSpec, cache: Path) -> Table:
+def read(spec: DatasetSpec, cache: Path) -> RawTable:
     key = f"datasets.{spec.name}"
     if spec.path is not None:
         return read_file(spec.path, spec, f"{key}.path")
@@ -42,7 +42,7 @@ def read(spec: DatasetSpec, cache: Path) -> Table:
     return table
 
 
-def read_file(path: str, spec: DatasetSpec, key: str) -> Table:
+def read_file(path: str, spec: DatasetSpec, key: str) -> RawTable:
     folder, name = os.path.split(path)
     try:
         if (size := os.path.getsize(path)) > psutil.virtual_memory().total / 3:
@@ -60,7 +60,7 @@ def read_file(path: str, spec: DatasetSpec, key: str) -> Table:
         raise InputError(f"{key}: cannot read {path}: {error.strerror}.") from None
 
 
-def _in_memory(loaded: Any, spec: DatasetSpec, key: str) -> Table:
+def _in_memory(loaded: Any, spec: DatasetSpec, key: str) -> RawTable:
     """A DataFrame, an `(X, y)` pair, a scikit-learn Bunch, or anything with `to_pandas`."""
     target = None
     if hasattr(loaded, "data") and hasattr(loaded, "target") and isinstance(loaded, dict):

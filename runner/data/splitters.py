@@ -6,8 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn import model_selection as sk
 
-from runner.errors import InputError
-from runner.predictions import Array, Fold, Truth
+from runner.core.arrays import Array
+from runner.core.errors import InputError
+from runner.core.fold import Fold
+from runner.core.target import Target
 from runner.specs import SplitSpec
 
 # StratifiedGroupKFold loops over groups in Python. Beyond this many, whole groups are dealt out by
@@ -17,20 +19,20 @@ Pair = tuple[Array | None, Array]
 
 
 def draw(
-    split: SplitSpec, seed: int, truth: Truth, times: Array | None, given: Array | None
+    split: SplitSpec, seed: int, target: Target, times: Array | None, given: Array | None
 ) -> list[Fold]:
     """One seed's folds, with repeats counted from 0."""
-    rows = len(truth.y)
+    rows = len(target.y)
     with warnings.catch_warnings(action="ignore"):
         if split.kind == "given":
             pairs = _given(given)
         elif times is not None:
             pairs = list(_forward(split, times))
-        elif truth.groups is not None:
-            pairs = list(_by_group(split, seed, truth))
+        elif target.groups is not None:
+            pairs = list(_by_group(split, seed, target))
         else:
             pairs = list(
-                _shuffled(split, seed, truth.y, bool(truth.classes) and split.stratify, "rows")
+                _shuffled(split, seed, target.y, bool(target.classes) and split.stratify, "rows")
             )
     per_repeat = (
         len(pairs) if split.kind == "given" or times is not None else len(pairs) // split.repeats
@@ -91,24 +93,24 @@ def _shuffled(split: SplitSpec, seed: int, y: Array, stratify: bool, units: str)
         ) from None
 
 
-def _by_group(split: SplitSpec, seed: int, truth: Truth) -> Iterator[Pair]:
-    names, groups = np.unique(truth.groups, return_inverse=True)  # type: ignore[call-overload]
-    stratify = bool(truth.classes) and split.stratify
+def _by_group(split: SplitSpec, seed: int, target: Target) -> Iterator[Pair]:
+    names, groups = np.unique(target.groups, return_inverse=True)  # type: ignore[call-overload]
+    stratify = bool(target.classes) and split.stratify
     if split.kind == "kfold" and split.folds <= len(names) <= _GROUPS_BALANCED_BY_ROWS:
         kind = sk.GroupKFold
-        if stratify and np.bincount(truth.y).max() >= split.folds:
+        if stratify and np.bincount(target.y).max() >= split.folds:
             kind = sk.StratifiedGroupKFold
         splitter = kind(split.folds, shuffle=True, random_state=np.random.RandomState(seed))
         tests = [
-            t for _ in range(split.repeats) for _, t in splitter.split(groups, truth.y, groups)
+            t for _ in range(split.repeats) for _, t in splitter.split(groups, target.y, groups)
         ]
         if all(map(len, tests)):
             yield from ((None, test) for test in tests)
             return
     commonest = np.zeros(len(names), dtype=int)
     if stratify:
-        pairs, counts = np.unique(groups * len(truth.classes) + truth.y, return_counts=True)
-        group, label = np.divmod(pairs[np.argsort(counts, kind="stable")], len(truth.classes))
+        pairs, counts = np.unique(groups * len(target.classes) + target.y, return_counts=True)
+        group, label = np.divmod(pairs[np.argsort(counts, kind="stable")], len(target.classes))
         commonest[group] = label
     for _, tested in _shuffled(split, seed, commonest, stratify, "groups"):
         yield None, np.flatnonzero(np.isin(groups, tested))

@@ -7,14 +7,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from runner.errors import InputError
-from runner.predictions import Array, Truth, digest
+from runner.core.arrays import Array
+from runner.core.errors import InputError
+from runner.core.keys import digest
+from runner.core.target import Target
 
 Kind = Literal["number", "category", "date"]
 
 
 @dataclass
-class Table:
+class RawTable:
     """Named pyarrow columns, which are text unless the source has types of its own."""
 
     source: str
@@ -74,15 +76,15 @@ class Dataset:
     """All that a fit needs."""
 
     features: tuple[Column, ...]
-    truth: Truth
+    target: Target
     times: Array | None = None
     given: Array | None = None
     """The fold in which the source tests each row, or -1 for never."""
 
     @cached_property
     def outcome_digest(self) -> str:
-        truth = self.truth
-        return digest(truth.y, truth.classes, truth.weights, truth.groups, self.times)
+        target = self.target
+        return digest(target.y, target.classes, target.weights, target.groups, self.times)
 
     @cached_property
     def digest(self) -> str:
@@ -91,7 +93,7 @@ class Dataset:
 
     @property
     def cells(self) -> int:
-        return len(self.truth.y) * len(self.features)
+        return len(self.target.y) * len(self.features)
 
 
 def frame_of(features: tuple[Column, ...], rows: Array, plain_types: bool) -> Any:

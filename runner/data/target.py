@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from runner.data.table import Column, Table, number_text
-from runner.errors import InputError, hint
-from runner.predictions import Array
+from runner.core.arrays import Array
+from runner.core.errors import InputError, hint
+from runner.data.table import Column, RawTable, number_text
 from runner.specs import DatasetSpec
 
 MAX_CLASSES = 1000
@@ -12,8 +12,8 @@ _AMBIGUOUS_UP_TO = 20
 _SWITCHES = [("false", "true"), ("no", "yes"), ("n", "y"), ("0", "1"), ("-1", "1")]
 
 
-def read(
-    column: Column, spec: DatasetSpec, table: Table
+def read_target(
+    column: Column, spec: DatasetSpec, table: RawTable
 ) -> tuple[Array, tuple[str, ...], int | None]:
     """The values, the classes and the positive class, of a target with no missing cell."""
     key, name = f"datasets.{spec.name}", column.name
@@ -48,7 +48,7 @@ def read(
 
 
 def _refuse_missing_as_class(
-    classes: tuple[str, ...], codes: Array, name: str, spec: DatasetSpec, table: Table
+    classes: tuple[str, ...], codes: Array, name: str, spec: DatasetSpec, table: RawTable
 ) -> None:
     """Beside yes and no, R's NA is hardly a third class; beside EU and ASIA it may well be."""
     odd = [each for each in classes if each.lower() in ("na", "n/a", "nan", "null", "#n/a")]

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from runner.data.columns import Typer
+from runner.data.columns import ColumnParser
 from runner.data.table import Column, Kind, number_text
 
 _YEAR, _MONTH, _DAY = r"(19|20)\d\d", r"(0[1-9]|1[012])", r"(0[1-9]|[12]\d|3[01])"
@@ -21,17 +21,17 @@ _YEAR_LAST = (
 )
 
 
-def read(typer: Typer, name: str, kind: Kind | None) -> Column:
-    column = typer.complete(name, "time", kind)
+def read(parser: ColumnParser, name: str, kind: Kind | None) -> Column:
+    column = parser.complete(name, "time", kind)
     if column.kind == "category":
         if not all(level.isdecimal() for level in column.levels):
-            raise typer.table.error(name, 0, f"{column.text(0)!r} is neither a date nor a number.")
+            raise parser.table.error(name, 0, f"{column.text(0)!r} is neither a date nor a number.")
         column = Column(name, "number", np.array(column.levels, dtype=float)[column.values])
-    cells = typer.table.columns[typer.table.names.index(name)]
+    cells = parser.table.columns[parser.table.names.index(name)]
     if column.kind == "number" and kind != "number":
         texts = pc.unique(cells).cast(pa.string())
         if _are_dates_out_of_order(texts):
-            raise typer.table.error(
+            raise parser.table.error(
                 name,
                 0,
                 f"{texts[0].as_py()!r} and the other cells look like dates, which as numbers "

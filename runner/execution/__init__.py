@@ -1,1 +1,1 @@
-"""The plan, and the processes that carry it out."""
+"""Running fits: on this machine, on Dask, or as a launcher's jobs."""

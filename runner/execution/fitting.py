@@ -8,39 +8,44 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from runner.core.arrays import Array
+from runner.core.errors import InputError, described
+from runner.core.fit import Failure, Fit, FitInfo
+from runner.core.fold import Fold
+from runner.core.redaction import plain, redacted
+from runner.core.target import Target
 from runner.data.splitters import draw as draw
 from runner.data.table import Dataset
-from runner.errors import InputError, described
-from runner.execution.child import beat
-from runner.execution.tasks import Batch, Task
 from runner.models import build, sharing, tuning
-from runner.models.recipe import Recipe
-from runner.models.training import Prepared, train
-from runner.predictions import Array, Failure, Fit, FitInfo, Fold, Truth
-from runner.redaction import plain, redacted
+from runner.models.fit_spec import FitSpec
+from runner.models.training import PreparedFold, train
+from runner.planning.tasks import Batch, Task
+from runner.processes.child import restart_limits
 from runner.store import blob
 
 _MOST_WARNINGS = 20
 _datasets: dict[str, Dataset] = {}
-_prepared: dict[str, tuple[Prepared, Counter[str]]] = {}
+_prepared: dict[str, tuple[PreparedFold, Counter[str]]] = {}
 
 
-def check(recipes: list[Recipe], truth: Truth) -> None:
+def check(fit_specs: list[FitSpec], target: Target) -> None:
     with warnings.catch_warnings(action="ignore"):
-        for recipe in recipes:
+        for fit_spec in fit_specs:
             try:
-                build.check(recipe, truth)
+                build.check(fit_spec, target)
             except InputError:
                 raise
             except Exception as error:
-                raise InputError(f"models.{recipe.name}: {described(error)}") from None
-            beat()
+                raise InputError(f"models.{fit_spec.name}: {described(error)}") from None
+            restart_limits()
 
 
-def check_inner_folds(recipe: Recipe, truth: Truth, times: Array | None, folds: list[Fold]) -> None:
+def check_inner_folds(
+    fit_spec: FitSpec, target: Target, times: Array | None, folds: list[Fold]
+) -> None:
     for fold in folds:
-        tuning.inner_folds(recipe, truth, times, fold.train, fold.seed)
-        beat()
+        tuning.inner_folds(fit_spec, target, times, fold.train, fold.seed)
+        restart_limits()
 
 
 def keep(key: str, dataset: Dataset, forget: list[str]) -> None:
@@ -55,7 +60,7 @@ def run(batch: Batch, threads: int) -> Iterator[tuple[list[bytes] | Failure, flo
     for task in batch.tasks:
         start = time.perf_counter()
         try:
-            _prepare(batch, task.recipes[0])
+            _prepare(batch, task.fit_specs[0])
             start = time.perf_counter()
             outcome: Any = list(
                 _fit(task, *_prepared[batch.preparation], batch.train_scores, threads)
@@ -94,31 +99,35 @@ def _collected(earlier: Counter[str]) -> Iterator[Counter[str]]:
         yield counts
 
 
-def _prepare(batch: Batch, recipe: Recipe) -> None:
+def _prepare(batch: Batch, fit_spec: FitSpec) -> None:
     if batch.preparation not in _prepared:
         _prepared.clear()
         fold = batch.fold
         with _collected(Counter()) as warned:
-            prepared = Prepared(_datasets[batch.dataset], fold.train, fold.test, recipe, fold.seed)
+            prepared = PreparedFold(
+                _datasets[batch.dataset], fold.train, fold.test, fit_spec, fold.seed
+            )
         _prepared[batch.preparation] = prepared, warned
-        beat()
+        restart_limits()
 
 
 def _fit(
-    task: Task, prepared: Prepared, earlier: Counter[str], train_scores: bool, threads: int
+    task: Task, prepared: PreparedFold, earlier: Counter[str], train_scores: bool, threads: int
 ) -> Iterator[bytes]:
-    recipe, start = task.recipes[0], time.perf_counter()
+    fit_spec, start = task.fit_specs[0], time.perf_counter()
     with _collected(earlier) as warned:
         chosen: dict[str, Any] = {}
         threshold = None
-        settings = [_size(each) for each in task.recipes] if len(task.recipes) > 1 else [{}]
-        if recipe.tuning:
+        settings = [_size(each) for each in task.fit_specs] if len(task.fit_specs) > 1 else [{}]
+        if fit_spec.tuning:
             chosen, threshold = tuning.choose(
-                recipe, prepared.dataset, prepared.rows, prepared.seed, beat
+                fit_spec, prepared.dataset, prepared.rows, prepared.seed, restart_limits
             )
             settings = [chosen]
-        searching = time.perf_counter() - start if recipe.tuning else 0
-        for key, trained in zip(task.keys, train(recipe, settings, prepared, threads), strict=True):
+        searching = time.perf_counter() - start if fit_spec.tuning else 0
+        for key, trained in zip(
+            task.keys, train(fit_spec, settings, prepared, threads), strict=True
+        ):
             start = time.perf_counter()
             test = trained.learner.predict(prepared.test, trained.estimator)
             info = FitInfo(
@@ -146,9 +155,9 @@ def _shown(name: str, value: Any) -> str:
     return str(plain(value, name) if isinstance(value, str) else value)
 
 
-def _size(recipe: Recipe) -> dict[str, Any]:
+def _size(fit_spec: FitSpec) -> dict[str, Any]:
     return {
-        str(sharing.size_parameter(recipe.estimator)): sharing.size_of(
-            recipe.estimator, recipe.params
+        str(sharing.size_parameter(fit_spec.estimator)): sharing.size_of(
+            fit_spec.estimator, fit_spec.params
         )
     }

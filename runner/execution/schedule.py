@@ -5,7 +5,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, replace
 
-from runner.execution.tasks import Batch, Task
+from runner.planning.tasks import Batch, Task
 
 # Quick fits travel together, so that a worker does not wait for each.
 _HANDFUL_SECONDS = 0.03
@@ -44,14 +44,14 @@ class Schedule:
     def measured(self, task: Task, seconds: float) -> None:
         self._measured[task.kind] = seconds
 
-    def take(self, lane: int) -> Batch | None:
-        """A lane's next tasks, or None when none is left for anyone."""
+    def take(self, supervisor: int) -> Batch | None:
+        """A supervisor's next tasks, or None when none is left for anyone."""
         with self._changed:
-            while (source := self._source(lane)) is None:
+            while (source := self._source(supervisor)) is None:
                 if not any(each.tasks for each in self._open.values()):
                     return None
                 self._changed.wait(_WORTH_HELPING_SECONDS)
-            self._open[lane], source.taken_at = source, time.monotonic()
+            self._open[supervisor], source.taken_at = source, time.monotonic()
             tasks = [source.tasks.popleft()]
             seconds = self._cost(tasks[0])
             while (
@@ -68,9 +68,9 @@ class Schedule:
         """A fit that was never timed may be slow, and must not hold others back."""
         return task.kind in self._measured
 
-    def _source(self, lane: int) -> _Open | None:
-        if lane in self._open and self._open[lane].tasks:
-            return self._open[lane]
+    def _source(self, supervisor: int) -> _Open | None:
+        if supervisor in self._open and self._open[supervisor].tasks:
+            return self._open[supervisor]
         if self._waiting:
             batch = self._waiting.popleft()
             return _Open(batch, deque(sorted(batch.tasks, key=self._cost, reverse=True)))

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from runner.metrics.metric import LOSS, UNIT, Metric, Void
+from runner.core.arrays import Array
+from runner.metrics.metric import LOSS, UNIT, Metric, Undefined
 from runner.metrics.sample import Counts, Ranking, Sample
-from runner.predictions import Array
 
 _EPSILON = np.finfo(float).eps
 
@@ -31,7 +31,7 @@ def fbeta(counts: Counts, beta: float = 1) -> Array:
 
 
 def averaged(per_class: Callable[..., Array], how: str, sample: Sample, **options: float) -> Array:
-    counts, positive = sample.counts, sample.truth.positive
+    counts, positive = sample.counts, sample.target.positive
     values = per_class(counts, **options)
     if how == "plain" and positive is not None:
         return values[:, positive]
@@ -40,8 +40,8 @@ def averaged(per_class: Callable[..., Array], how: str, sample: Sample, **option
 
 
 def _positive(sample: Sample) -> int:
-    assert sample.truth.positive is not None
-    return sample.truth.positive
+    assert sample.target.positive is not None
+    return sample.target.positive
 
 
 def _accuracy(sample: Sample) -> Array:
@@ -87,8 +87,8 @@ def _precision_area(ranking: Ranking) -> Array:
 
 
 def _one_against_rest(area: Callable[[Ranking], Array], sample: Sample) -> Array:
-    truth = sample.truth
-    classes = range(len(truth.classes)) if truth.positive is None else [truth.positive]
+    target = sample.target
+    classes = range(len(target.classes)) if target.positive is None else [target.positive]
     return np.mean([area(sample.ranking(each)) for each in classes], axis=0)
 
 
@@ -103,31 +103,35 @@ def _log_loss(sample: Sample) -> Array:
 
 def _brier(sample: Sample) -> Array:
     assert sample.scores is not None
-    if (positive := sample.truth.positive) is not None:
+    if (positive := sample.target.positive) is not None:
         return sample.mean((sample.scores[:, :, positive] - (sample.y == positive)) ** 2)
     return sample.mean((sample.scores**2).sum(axis=2) - 2 * _given_to_truth(sample) + 1)
 
 
 def _lacks_positive(sample: Sample) -> Array:
-    if sample.truth.positive is None:
+    if sample.target.positive is None:
         return ONE_CLASS.where(sample)
-    return sample.counts.actual[:, sample.truth.positive] == 0
+    return sample.counts.actual[:, sample.target.positive] == 0
 
 
-ONE_CLASS = Void("the rows hold only one class", lambda s: (s.counts.actual > 0).sum(axis=1) < 2)
-ABSENT = Void("the fold lacks a class", lambda s: (s.counts.actual == 0).any(axis=1))
-NO_POSITIVE = Void("the rows lack the class to be found", _lacks_positive)
-_NO_NEGATIVE = Void("there is no negative row", lambda s: s.counts.actual[:, 1 - _positive(s)] == 0)
+ONE_CLASS = Undefined(
+    "the rows hold only one class", lambda s: (s.counts.actual > 0).sum(axis=1) < 2
+)
+ABSENT = Undefined("the fold lacks a class", lambda s: (s.counts.actual == 0).any(axis=1))
+NO_POSITIVE = Undefined("the rows lack the class to be found", _lacks_positive)
+_NO_NEGATIVE = Undefined(
+    "there is no negative row", lambda s: s.counts.actual[:, 1 - _positive(s)] == 0
+)
 
 
 def _by_class(
     name: str,
     meaning: str,
     formula: Callable[..., Array],
-    void: Void = ONE_CLASS,
+    condition: Undefined = ONE_CLASS,
     bounds: tuple[float, float] = UNIT,
 ) -> Metric:
-    return Metric(name, "labels", True, meaning, formula, bounds, (void,), pools=True)
+    return Metric(name, "labels", True, meaning, formula, bounds, (condition,), pools=True)
 
 
 def _averages(

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from runner.errors import InputError, described, hint
+from runner.core.arrays import Array
+from runner.core.errors import InputError, described, hint
+from runner.core.imports import locate
+from runner.core.redaction import redacted
+from runner.core.target import Target
 from runner.metrics.classification import ABSENT, NO_POSITIVE, ONE_CLASS
-from runner.metrics.metric import LOSS, UNIT, Metric, Void
+from runner.metrics.metric import LOSS, UNIT, Metric, Undefined
 from runner.metrics.regression import CONSTANT
 from runner.metrics.sample import Sample
-from runner.predictions import Array, Truth
-from runner.redaction import redacted
-from runner.sources import locate
 from runner.specs import MetricSpec, Needs
 
 # Listed here because a function does not say what it needs or which way is better, and so that
@@ -56,13 +57,13 @@ _BY_CLASS = ("f1_score", "fbeta_score", "jaccard_score", "precision_score", "rec
 
 
 def _multiclass_decisions(sample: Sample) -> bool:
-    return sample.truth.positive is None and not sample.has_probabilities
+    return sample.target.positive is None and not sample.has_probabilities
 
 
-_NO_PROBABILITIES = Void(
+_NO_PROBABILITIES = Undefined(
     "the model gives no probabilities", lambda s: np.full(len(s.copies), _multiclass_decisions(s))
 )
-_NO_MARGINS = Void(
+_NO_MARGINS = Undefined(
     "the model's scores are probabilities, not margins",
     lambda s: np.full(len(s.copies), s.has_probabilities),
 )
@@ -78,7 +79,7 @@ def from_sklearn(spec: MetricSpec, name: str) -> Metric:
     call = FunctionCall(name, f"sklearn.metrics.{function}", needs, from_sklearn=True)
     meaning = f"scikit-learn's {function}."
     options = preset | spec.options
-    voids = _voids(function, needs, options.get("average", "binary"))
+    undefined_if = _undefined_if(function, needs, options.get("average", "binary"))
     return Metric(
         name,
         needs,
@@ -86,8 +87,8 @@ def from_sklearn(spec: MetricSpec, name: str) -> Metric:
         meaning,
         call,
         bounds=_bounds(function, higher, options),
-        voids=voids,
-        pools=needs == "labels" and bool(voids),
+        undefined_if=undefined_if,
+        pools=needs == "labels" and bool(undefined_if),
         resamples=_MOST_RESAMPLES,
         options=options,
     )
@@ -102,7 +103,7 @@ def _bounds(function: str, higher: bool, options: dict[str, Any]) -> tuple[float
     return (-math.inf, 1) if can_be_negative or options.get("adjusted") else UNIT
 
 
-def _voids(function: str, needs: Needs, average: Any) -> tuple[Void, ...]:
+def _undefined_if(function: str, needs: Needs, average: Any) -> tuple[Undefined, ...]:
     """Where scikit-learn would answer with a stand-in, such as 0, that must not enter a mean."""
     if function in _BY_CLASS and average != "micro":
         return (NO_POSITIVE if average == "binary" else ONE_CLASS,)
@@ -149,7 +150,7 @@ class FunctionCall:
             raise InputError(f"{self.key}: {self.source} is not a function.")
         return function
 
-    def check(self, truth: Truth, options: dict[str, Any]) -> None:
+    def check(self, target: Target, options: dict[str, Any]) -> None:
         function = self.load()
         try:
             signature = inspect.signature(function)
@@ -160,27 +161,27 @@ class FunctionCall:
             if option not in signature.parameters and not takes_any:
                 valid = list(signature.parameters)[2:]
                 raise InputError(f"{self.key}: unknown option {option!r}. {hint(option, valid)}")
-        if truth.weights is not None and "sample_weight" not in signature.parameters:
+        if target.weights is not None and "sample_weight" not in signature.parameters:
             raise InputError(
                 f"{self.key}: the dataset has weights, but the function has no sample_weight."
             )
         by_pairs = self.from_sklearn and options.get("multi_class") == "ovo"
-        if truth.weights is not None and truth.positive is None and by_pairs:
+        if target.weights is not None and target.positive is None and by_pairs:
             raise InputError(f"{self.key}: one-against-one AUC takes no weights. Use roc_auc.")
         try:
-            signature.bind(None, None, **(self._implied(truth) | options))
+            signature.bind(None, None, **(self._implied(target) | options))
         except TypeError as error:
             raise InputError(f"{self.key}: cannot be called on two arrays: {error}.") from None
 
-    def _implied(self, truth: Truth) -> dict[str, Any]:
+    def _implied(self, target: Target) -> dict[str, Any]:
         """The arguments that keep a function's idea of the classes in line with the dataset's."""
         implied: dict[str, Any] = {}
-        if truth.positive is not None and self.needs == "labels":
-            implied["pos_label"] = truth.labels.tolist()[truth.positive]
-        if self.from_sklearn and truth.positive is None and truth.classes:
+        if target.positive is not None and self.needs == "labels":
+            implied["pos_label"] = target.labels.tolist()[target.positive]
+        if self.from_sklearn and target.positive is None and target.classes:
             implied |= {"average": "macro", "multi_class": "ovr"}
         if self.from_sklearn and self.needs in ("scores", "probabilities"):
-            implied["labels"] = np.arange(len(truth.classes))
+            implied["labels"] = np.arange(len(target.classes))
         accepted = inspect.signature(self.load()).parameters
         return {key: value for key, value in implied.items() if key in accepted}
 
@@ -188,7 +189,7 @@ class FunctionCall:
         if self.source == "sklearn.metrics.roc_auc_score" and _multiclass_decisions(sample):
             return np.full(len(sample.copies), np.nan)
         try:
-            function, arguments = self.load(), self._implied(sample.truth) | options
+            function, arguments = self.load(), self._implied(sample.target) | options
             with warnings.catch_warnings(action="ignore"):
                 batch = range(len(sample.copies))
                 return np.array([self._one(function, arguments, sample, at) for at in batch])
@@ -198,7 +199,7 @@ class FunctionCall:
     def _one(
         self, function: Callable[..., Any], arguments: dict[str, Any], sample: Sample, at: int
     ) -> float:
-        truth = sample.truth
+        target = sample.target
         rows = np.repeat(np.arange(sample.copies.shape[1]), sample.copies[at].astype(int))
         if not sample.total[at]:
             return np.nan
@@ -207,16 +208,16 @@ class FunctionCall:
         if sample.row_weights is not None:
             arguments = arguments | {"sample_weight": sample.row_weights[at, rows]}
         if self.needs == "labels":
-            y, answers = truth.labels[y], truth.labels[answers]
+            y, answers = target.labels[y], target.labels[answers]
         elif self.needs != "numbers":
             assert sample.scores is not None
             answers = sample.scores[at, rows]
-            if truth.positive is not None:
-                y, answers = (y == truth.positive).astype(int), answers[:, truth.positive]
+            if target.positive is not None:
+                y, answers = (y == target.positive).astype(int), answers[:, target.positive]
         try:
             return float(function(y, answers, **arguments))
         except ValueError:
-            present = np.count_nonzero(sample.counts.actual[position]) if truth.classes else 0
-            if self.needs in ("scores", "probabilities") and present < len(truth.classes):
+            present = np.count_nonzero(sample.counts.actual[position]) if target.classes else 0
+            if self.needs in ("scores", "probabilities") and present < len(target.classes):
                 return np.nan  # The fold lacks a class, which is no fault of the function.
             raise

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from runner.core.arrays import Array
+from runner.core.target import Target
 from runner.metrics.sample import Sample
-from runner.predictions import Array, Truth
 from runner.specs import Needs
 
 UNIT = (0.0, 1.0)
@@ -19,14 +20,14 @@ _ONE_SIDED = (
 )
 
 
-class Void(NamedTuple):
+class Undefined(NamedTuple):
     """A condition of the scored rows under which a metric means nothing."""
 
     reason: str
     where: Callable[[Sample], Array]
 
 
-_WEIGHTLESS = Void("every row has weight 0", lambda sample: sample.total == 0)
+_WEIGHTLESS = Undefined("every row has weight 0", lambda sample: sample.total == 0)
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Metric:
     meaning: str
     formula: Callable[..., Array]
     bounds: tuple[float, float] = (-math.inf, math.inf)
-    voids: tuple[Void, ...] = ()
+    undefined_if: tuple[Undefined, ...] = ()
     two_classes: bool = False
     pools: bool = False
     """It needs every class, so it is scored on pooled counts where a fold lacks one."""
@@ -49,18 +50,18 @@ class Metric:
     kind: str = ""
     """What it measures, whatever its label or spelling; empty for a user's function."""
 
-    def is_one_sided(self, truth: Truth) -> bool:
+    def is_one_sided(self, target: Target) -> bool:
         """Whether any model can make it perfect, by being bold or shy enough."""
-        return truth.positive is not None and self.kind in _ONE_SIDED
+        return target.positive is not None and self.kind in _ONE_SIDED
 
     @property
     def sign(self) -> int:
         return 1 if self.higher else -1
 
-    def suits(self, truth: Truth) -> bool:
+    def suits(self, target: Target) -> bool:
         if self.two_classes:
-            return len(truth.classes) == 2
-        return (self.needs == "numbers") == (truth.task == "regression")
+            return len(target.classes) == 2
+        return (self.needs == "numbers") == (target.task == "regression")
 
     def lacks(self, sample: Sample) -> str | None:
         if self.needs == "probabilities" and not sample.has_probabilities:
@@ -77,11 +78,11 @@ class Metric:
         reasons = [""] * batch
         with np.errstate(all="ignore"):
             values = np.array(self.formula(sample, **self.options), dtype=float)
-            for void in (_not_finite(values), *self.voids, _WEIGHTLESS):
-                for position in np.flatnonzero(void.where(sample)):
-                    values[position], reasons[position] = np.nan, void.reason
+            for condition in (_not_finite(values), *self.undefined_if, _WEIGHTLESS):
+                for position in np.flatnonzero(condition.where(sample)):
+                    values[position], reasons[position] = np.nan, condition.reason
         return values, reasons
 
 
-def _not_finite(values: Array) -> Void:
-    return Void("the metric has no finite value on these rows", lambda _: ~np.isfinite(values))
+def _not_finite(values: Array) -> Undefined:
+    return Undefined("the metric has no finite value on these rows", lambda _: ~np.isfinite(values))

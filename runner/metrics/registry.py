@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 
-from runner.errors import InputError, hint
+from runner.core.errors import InputError, hint
+from runner.core.target import Target
 from runner.metrics import classification, external, regression
 from runner.metrics.metric import Metric
-from runner.predictions import Truth
 from runner.specs import MetricSpec
 
 BUILT_IN = {metric.name: metric for metric in (*classification.METRICS, *regression.METRICS)}
@@ -86,24 +86,24 @@ def _with_options(metric: Metric, spec: MetricSpec) -> Metric:
     return replace(metric, options=spec.options, meaning=meaning)
 
 
-def defaults(truth: Truth) -> list[MetricSpec]:
-    names = {0: _NUMBERS, 2: _TWO_CLASSES}.get(len(truth.classes), _MORE_CLASSES)
+def defaults(target: Target) -> list[MetricSpec]:
+    names = {0: _NUMBERS, 2: _TWO_CLASSES}.get(len(target.classes), _MORE_CLASSES)
     return [MetricSpec(name) for name in names.split()]
 
 
-def suited(specs: Iterable[MetricSpec], truth: Truth) -> list[MetricSpec]:
+def suited(specs: Iterable[MetricSpec], target: Target) -> list[MetricSpec]:
     """The specs that suit a target, in order and once a name."""
     kept: dict[str, MetricSpec] = {}
     for listed in specs:
-        for spec in defaults(truth) if listed == DEFAULT else [listed]:
+        for spec in defaults(target) if listed == DEFAULT else [listed]:
             metric = resolve(spec)
-            if metric.suits(truth):
+            if metric.suits(target):
                 kept.setdefault(metric.name, spec)
     return list(kept.values())
 
 
-def check(spec: MetricSpec, truth: Truth) -> None:
+def check(spec: MetricSpec, target: Target) -> None:
     """Refuse a function that could not be called, before any fit is spent."""
     metric = resolve(spec)
     if isinstance(metric.formula, external.FunctionCall):
-        metric.formula.check(truth, metric.options)
+        metric.formula.check(target, metric.options)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from runner.metrics.metric import LOSS, Metric, Void
+from runner.core.arrays import Array
+from runner.metrics.metric import LOSS, Metric, Undefined
 from runner.metrics.sample import Sample
-from runner.predictions import Array
 
 
 def _mse(sample: Sample) -> Array:
@@ -46,21 +46,27 @@ def _largest(sample: Sample, values: Array) -> Array:
     return np.where(sample.weights > 0, values, -np.inf).max(axis=1)
 
 
-CONSTANT = Void(
+CONSTANT = Undefined(
     "the target has only one value in the fold", lambda s: _largest(s, s.y) == -_largest(s, -s.y)
 )
-_ZERO = Void("a true value is 0", lambda s: ((s.y == 0) & (s.weights > 0)).any(axis=1))
-_FEW_ROWS = Void(
+_ZERO = Undefined("a true value is 0", lambda s: ((s.y == 0) & (s.weights > 0)).any(axis=1))
+_FEW_ROWS = Undefined(
     "the fold needs more rows than columns + 1", lambda s: s.copies.sum(axis=1) <= s.features + 1
 )
 
 
-def _loss(name: str, meaning: str, formula: Callable[[Sample], Array], *voids: Void) -> Metric:
-    return Metric(name, "numbers", False, meaning, formula, LOSS, voids)
+def _loss(
+    name: str, meaning: str, formula: Callable[[Sample], Array], *undefined_if: Undefined
+) -> Metric:
+    return Metric(name, "numbers", False, meaning, formula, LOSS, undefined_if)
 
 
-def _share(name: str, meaning: str, formula: Callable[[Sample], Array], *voids: Void) -> Metric:
-    return Metric(name, "numbers", True, meaning, formula, (-math.inf, 1), (*voids, CONSTANT))
+def _share(
+    name: str, meaning: str, formula: Callable[[Sample], Array], *undefined_if: Undefined
+) -> Metric:
+    return Metric(
+        name, "numbers", True, meaning, formula, (-math.inf, 1), (*undefined_if, CONSTANT)
+    )
 
 
 METRICS = [

@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runner.predictions import Array, Predicted, Truth
+from runner.core.arrays import Array
+from runner.core.fit import Predicted
+from runner.core.target import Target
 
 
 class Counts(NamedTuple):
@@ -31,7 +33,7 @@ class Ranking(NamedTuple):
 
 @dataclass(eq=False)
 class Sample:
-    truth: Truth
+    target: Target
     y: Array
     values: Array
     scores: Array | None
@@ -45,7 +47,7 @@ class Sample:
     @classmethod
     def of(
         cls,
-        truth: Truth,
+        target: Target,
         rows: Sequence[Array],
         predicted: Sequence[Predicted],
         features: Sequence[int],
@@ -54,13 +56,13 @@ class Sample:
         index = _stacked(rows)
         sizes = np.array([len(each) for each in rows])
         return cls(
-            truth=truth,
-            y=truth.y[index],
+            target=target,
+            y=target.y[index],
             values=_stacked([each.values for each in predicted]),
             scores=_stacked(scores).astype(float, copy=False) if len(scores) == len(rows) else None,
             has_probabilities=all(each.probabilities is not None for each in predicted),
             copies=np.arange(index.shape[1]) < sizes[:, None],
-            row_weights=None if truth.weights is None else truth.weights[index],
+            row_weights=None if target.weights is None else target.weights[index],
             features=np.array(features),
         )
 
@@ -82,7 +84,7 @@ class Sample:
 
     @cached_property
     def counts(self) -> Counts:
-        batch, classes = len(self.weights), len(self.truth.classes)
+        batch, classes = len(self.weights), len(self.target.classes)
         offsets = np.arange(batch)[:, None] * classes
 
         def tally(codes: Array, weights: Array) -> Array:

@@ -7,12 +7,12 @@ from typing import Any
 
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 
+from runner.core.errors import InputError, closest, described, hint
+from runner.core.imports import locate
+from runner.core.target import Target
 from runner.data.target import find_class
-from runner.errors import InputError, closest, described, hint
 from runner.metrics import registry
-from runner.models.recipe import Recipe
-from runner.predictions import Truth
-from runner.sources import locate
+from runner.models.fit_spec import FitSpec
 
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 _LIBRARIES = ("sklearn", "xgboost", "lightgbm")
@@ -30,32 +30,32 @@ def instantiate(value: Any, key: str) -> Any:
     given = {name: instantiate(item, f"{key}.{name}") for name, item in value.items()}
     if "_target_" not in given:
         return given
-    target, arguments = locate(str(given.pop("_target_")), key), given.pop("_args_", [])
+    factory, arguments = locate(str(given.pop("_target_")), key), given.pop("_args_", [])
     given.pop("_convert_", None)
     if given.pop("_partial_", False):
-        return functools.partial(target, *arguments, **given)
-    return _call(target, arguments, given, key)
+        return functools.partial(factory, *arguments, **given)
+    return _call(factory, arguments, given, key)
 
 
-def _call(target: Any, arguments: list[Any], given: dict[str, Any], key: str) -> Any:
+def _call(factory: Any, arguments: list[Any], given: dict[str, Any], key: str) -> Any:
     try:
-        parameters = dict(_signature(target).parameters)
+        parameters = dict(_signature(factory).parameters)
     except (TypeError, ValueError):
         parameters = {}
     open_ended = not parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     for name, value in given.items():
         if name not in parameters and not open_ended:
-            raise _unknown(name, list(parameters), target, key)
+            raise _unknown(name, list(parameters), factory, key)
         default = parameters[name].default if name in parameters else None
         if isinstance(default, bool) and isinstance(value, str):
             given[name] = _SWITCHES.get(value.lower(), value)
         elif isinstance(default, tuple) and isinstance(value, list):
             given[name] = tuple(value)
     try:
-        return target(*arguments, **given)
+        return factory(*arguments, **given)
     except Exception as error:
         raise InputError(
-            f"{key}: {getattr(target, '__name__', target)}: {described(error)}"
+            f"{key}: {getattr(factory, '__name__', factory)}: {described(error)}"
         ) from None
 
 
@@ -80,11 +80,13 @@ def seeded(estimator: Any, seed: int) -> Any:
     return estimator
 
 
-def build(recipe: Recipe, seed: int, chosen: dict[str, Any] | None = None) -> Any:
-    key = f"models.{recipe.name}"
-    params = instantiate(recipe.params | (chosen or {}), f"{key}.params")
+def build(fit_spec: FitSpec, seed: int, chosen: dict[str, Any] | None = None) -> Any:
+    key = f"models.{fit_spec.name}"
+    params = instantiate(fit_spec.params | (chosen or {}), f"{key}.params")
     source = (
-        locate(recipe.estimator, key) if isinstance(recipe.estimator, str) else recipe.estimator
+        locate(fit_spec.estimator, key)
+        if isinstance(fit_spec.estimator, str)
+        else fit_spec.estimator
     )
     if hasattr(source, "fit") and not isinstance(source, type):
         estimator = clone(source, safe=False)
@@ -101,11 +103,11 @@ def build(recipe: Recipe, seed: int, chosen: dict[str, Any] | None = None) -> An
     return seeded(estimator, seed)
 
 
-def steps(recipe: Recipe, seed: int) -> list[Any]:
+def steps(fit_spec: FitSpec, seed: int) -> list[Any]:
     """The user's own preprocessing steps."""
-    key = f"models.{recipe.name}.preprocess"
+    key = f"models.{fit_spec.name}.preprocess"
     return [
-        seeded(instantiate(each, key), seed) for each in recipe.preprocess if each != "standard"
+        seeded(instantiate(each, key), seed) for each in fit_spec.preprocess if each != "standard"
     ]
 
 
@@ -125,16 +127,16 @@ def from_libraries(estimator: Any, parameters: dict[str, Any]) -> bool:
     )
 
 
-def class_parameters(parameters: dict[str, Any], truth: Truth, key: str) -> dict[str, Any]:
+def class_parameters(parameters: dict[str, Any], target: Target, key: str) -> dict[str, Any]:
     """The parameters that name classes, with each name turned into the dataset's own label."""
 
     def label(name: Any) -> Any:
-        if (found := find_class(name, truth.classes)) is None:
-            raise InputError(f"{key}: there is no class {name!r}. {hint(name, truth.classes)}")
-        return truth.labels.tolist()[found]
+        if (found := find_class(name, target.classes)) is None:
+            raise InputError(f"{key}: there is no class {name!r}. {hint(name, target.classes)}")
+        return target.labels.tolist()[found]
 
     named: dict[str, Any] = {}
-    for name, value in parameters.items() if truth.classes else ():
+    for name, value in parameters.items() if target.classes else ():
         last = name.rpartition("__")[2]
         if last == "class_weight" and isinstance(value, dict):
             named[name] = {label(each): weight for each, weight in value.items()}
@@ -145,49 +147,49 @@ def class_parameters(parameters: dict[str, Any], truth: Truth, key: str) -> dict
     return named
 
 
-def check(recipe: Recipe, truth: Truth) -> None:
+def check(fit_spec: FitSpec, target: Target) -> None:
     """Build the estimator with each value that tuning may give it, and validate it."""
-    key = f"models.{recipe.name}"
-    for step in steps(recipe, 0):
+    key = f"models.{fit_spec.name}"
+    for step in steps(fit_spec, 0):
         if not (hasattr(step, "fit") and hasattr(step, "transform")):
             raise InputError(f"{key}.preprocess: {type(step).__name__} has no fit and transform.")
         _validate(step, f"{key}.preprocess")
-    space = recipe.tuning.space if recipe.tuning else {}
+    space = fit_spec.tuning.space if fit_spec.tuning else {}
     ends = {k: v if isinstance(v, list) else [v["low"], v["high"]] for k, v in space.items()}
     first = {name: values[0] for name, values in ends.items()}
     for chosen in [first, *(first | {k: v} for k, values in ends.items() for v in values[1:])]:
-        estimator = build(recipe, 0, chosen)
+        estimator = build(fit_spec, 0, chosen)
         kind = type(estimator)
         if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
             raise InputError(f"{key}: {kind.__name__} has no fit and predict.")
         if isinstance(estimator, BaseEstimator) and (
-            is_regressor if truth.classes else is_classifier
+            is_regressor if target.classes else is_classifier
         )(estimator):
-            raise InputError(f"{key}: {kind.__name__} is not made for {truth.task}.")
-        class_parameters(parameters_of(estimator), truth, f"{key}.params")
+            raise InputError(f"{key}: {kind.__name__} is not made for {target.task}.")
+        class_parameters(parameters_of(estimator), target, f"{key}.params")
         _validate(estimator, f"{key}.params")
-        _check_scores(recipe, estimator, key)
+        _check_scores(fit_spec, estimator, key)
         if kind.__module__.startswith(("xgboost", "lightgbm")):
-            _check_keywords(kind, [*recipe.params, *chosen], f"{key}.params")
+            _check_keywords(kind, [*fit_spec.params, *chosen], f"{key}.params")
 
 
-def _check_scores(recipe: Recipe, estimator: Any, key: str) -> None:
+def _check_scores(fit_spec: FitSpec, estimator: Any, key: str) -> None:
     """A threshold, and a metric to tune on, need scores that not every estimator gives."""
-    name, tuning = type(estimator).__name__, recipe.tuning
+    name, tuning = type(estimator).__name__, fit_spec.tuning
     probabilities = hasattr(estimator, "predict_proba")
     gives = {
         "probabilities": probabilities,
         "scores": probabilities or hasattr(estimator, "decision_function"),
     }
-    cuts = recipe.threshold is not None or (tuning and tuning.threshold_metric)
+    cuts = fit_spec.threshold is not None or (tuning and tuning.threshold_metric)
     if cuts and not gives["scores"]:
         raise InputError(
             f"{key}.threshold: {name} gives neither probabilities nor a decision function."
         )
-    if probabilities and recipe.threshold is not None and not 0 <= recipe.threshold <= 1:
+    if probabilities and fit_spec.threshold is not None and not 0 <= fit_spec.threshold <= 1:
         raise InputError(
             f"{key}.threshold: {name} gives probabilities, so expected a number from 0 to 1, "
-            f"got {recipe.threshold:g}."
+            f"got {fit_spec.threshold:g}."
         )
     if tuning and tuning.metric:
         metric = registry.resolve(tuning.metric)

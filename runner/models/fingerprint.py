@@ -1,4 +1,4 @@
-"""A hash of a recipe that changes whenever its predictions could, and is stable otherwise."""
+"""A hash of a fit spec that changes whenever its predictions could, and is stable otherwise."""
 
 import copyreg
 import dis
@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from runner.errors import InputError, described
-from runner.models.recipe import Recipe
-from runner.predictions import digest
-from runner.sources import Code, core_versions, own_code
+from runner.core.errors import InputError, described
+from runner.core.imports import Code, core_versions, own_code
+from runner.core.keys import digest
+from runner.models.fit_spec import FitSpec
 
 _CLASS_NOISE = {
     "__dict__",
@@ -29,7 +29,7 @@ _GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 
 
 class Fingerprints:
-    """Hashes recipes, and gathers in `code` the modules and libraries that they rest on."""
+    """Hashes fit specs, and gathers in `code` the modules and libraries that they rest on."""
 
     def __init__(self) -> None:
         self.code = Code()
@@ -38,19 +38,21 @@ class Fingerprints:
         versions = {k: v for k, v in core_versions().items() if k not in ("python", "foldboard")}
         self._plain = digest(versions, own_code("models/*.py", "data/table.py"))
 
-    def of(self, recipe: Recipe) -> str:
-        estimator = recipe.estimator
+    def of(self, fit_spec: FitSpec) -> str:
+        estimator = fit_spec.estimator
         try:
             return digest(
                 self._plain,
                 self._path(estimator) if isinstance(estimator, str) else self.describe(estimator),
-                self.describe([dict(sorted(recipe.params.items(), key=str)), recipe.preprocess]),
-                recipe.tuning and (self.describe(recipe.tuning), self._tuning_code),
-                recipe.positive,
+                self.describe(
+                    [dict(sorted(fit_spec.params.items(), key=str)), fit_spec.preprocess]
+                ),
+                fit_spec.tuning and (self.describe(fit_spec.tuning), self._tuning_code),
+                fit_spec.positive,
             )
         except (TypeError, RecursionError) as error:
             raise InputError(
-                f"models.{recipe.name}: it holds or uses an object that cannot be sent to a worker "
+                f"models.{fit_spec.name}: it holds or uses an object that cannot be sent to a worker "
                 f"process ({described(error)})."
             ) from None
 

@@ -10,10 +10,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
+from runner.core.arrays import Array
+from runner.core.fit import Predicted
+from runner.core.target import Target
 from runner.models import build
-from runner.models.recipe import POSITIVE_WEIGHT
+from runner.models.fit_spec import POSITIVE_WEIGHT
 from runner.models.sharing import sklearn_name
-from runner.predictions import Array, Predicted, Truth
 
 # Their `predict` is the class of highest probability, so it need not be called as well.
 _FORESTS = ("RandomForest", "ExtraTrees")
@@ -37,10 +39,10 @@ _PASS_ON = {
 
 
 class Learner:
-    def __init__(self, estimator: Any, truth: Truth, name: str) -> None:
-        self.estimator, self._labels = estimator, truth.labels
+    def __init__(self, estimator: Any, target: Target, name: str) -> None:
+        self.estimator, self._labels = estimator, target.labels
         parameters = build.parameters_of(estimator)
-        named = build.class_parameters(parameters, truth, f"models.{name}.params")
+        named = build.class_parameters(parameters, target, f"models.{name}.params")
         if named:
             estimator.set_params(**named)
         known = build.from_libraries(estimator, parameters)
@@ -52,7 +54,7 @@ class Learner:
         self._own_labels = named != self._class_weights or not (known or needs_codes)
         in_place = any(v is False and "copy" in k for k, v in parameters.items())
         self._copies = in_place or not known
-        self._positive_last = truth.positive == 0 and any(
+        self._positive_last = target.positive == 0 and any(
             k.endswith(POSITIVE_WEIGHT) and v not in (None, 1) for k, v in parameters.items()
         )
         self.unweighted = False

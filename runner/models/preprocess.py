@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from runner.core.arrays import Array
 from runner.data.table import Column, frame_of
-from runner.predictions import Array
 
 MAX_LEVELS = 50
 _BLOCK_CELLS = 2_000_000

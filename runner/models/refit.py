@@ -13,50 +13,51 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_string_dtype
 
+from runner.core.arrays import Array
+from runner.core.errors import InputError, listed
+from runner.core.fit import Predicted
 from runner.data import formats, sources
-from runner.data.columns import Typer
+from runner.data.columns import ColumnParser
 from runner.data.layout import tidy
 from runner.data.table import Column, Dataset
-from runner.errors import InputError, listed
 from runner.models import tuning
-from runner.models.recipe import Recipe
-from runner.models.training import Prepared, train
-from runner.predictions import Array, Predicted
+from runner.models.fit_spec import FitSpec
+from runner.models.training import PreparedFold, train
 from runner.specs import DatasetSpec
 
 
 class Refitted:
     def __init__(
         self,
-        recipe: Recipe,
+        fit_spec: FitSpec,
         dataset: Dataset,
         spec: DatasetSpec,
         seed: int,
     ) -> None:
-        truth = dataset.truth
+        target = dataset.target
         rows = (
-            np.arange(len(truth.y))
+            np.arange(len(target.y))
             if dataset.times is None
             else np.argsort(dataset.times, kind="stable")
         )
         self.chosen_: dict[str, Any] = {}
-        self.threshold_ = recipe.threshold
-        if recipe.tuning:
-            self.chosen_, tuned = tuning.choose(recipe, dataset, rows, seed, lambda: None)
-            self.threshold_ = recipe.threshold if tuned is None else tuned
-        prepared = Prepared(dataset, rows, rows[:0], recipe, seed)
-        self._learner = next(train(recipe, [self.chosen_], prepared)).learner
+        self.threshold_ = fit_spec.threshold
+        if fit_spec.tuning:
+            self.chosen_, tuned = tuning.choose(fit_spec, dataset, rows, seed, lambda: None)
+            self.threshold_ = fit_spec.threshold if tuned is None else tuned
+        prepared = PreparedFold(dataset, rows, rows[:0], fit_spec, seed)
+        self._learner = next(train(fit_spec, [self.chosen_], prepared)).learner
         self._preprocessor = prepared.preprocessor
         self._columns = [replace(column, values=np.zeros(0)) for column in dataset.features]
         # A bare estimator knows only its own categories. The user's steps get new text as it is.
-        standard = "standard" in recipe.preprocess[:1]
-        self._unseen = "ignored" if standard else "missing" if recipe.bare else None
+        standard = "standard" in fit_spec.preprocess[:1]
+        self._unseen = "ignored" if standard else "missing" if fit_spec.bare else None
         self._spec = msgspec.structs.replace(
             spec, frame=None, loader=None, url=None, openml=None, skip_rows=(), spelling="keep"
         )
         self._merges = spec.spelling == "merge"
-        self._positive = truth.positive
-        self.classes_ = truth.labels
+        self._positive = target.positive
+        self.classes_ = target.labels
         self.estimator_ = self._learner.estimator
 
     def predict(self, data: pd.DataFrame | str | Path) -> Array:
@@ -85,7 +86,7 @@ class Refitted:
             # A named index comes first among the table's columns.
             pairs = zip(table.names[-data.shape[1] :], data.items(), strict=True)
             converted = {name for name, (_, cells) in pairs if not is_string_dtype(cells.dropna())}
-        typer, features = Typer(table, self._spec), []
+        parser, features = ColumnParser(table, self._spec), []
         names = {tidy(each).casefold(): each for each in table.names}
         for fitted in self._columns:
             name = fitted.name if fitted.name in table.names else names.get(fitted.name.casefold())
@@ -93,7 +94,7 @@ class Refitted:
                 raise InputError(
                     f"{table.source} has no column {fitted.name!r}, which the model was fitted on."
                 )
-            column = typer.column(name, fitted.kind)
+            column = parser.column(name, fitted.kind)
             if fitted.kind == "category":
                 features.append(self._recoded(column, fitted, name in converted))
             else:

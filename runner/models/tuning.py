@@ -9,62 +9,65 @@ import numpy as np
 from scipy import stats
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
+from runner.core.arrays import Array
+from runner.core.errors import InputError, described
+from runner.core.fit import Predicted
+from runner.core.target import Target
 from runner.data import splitters
 from runner.data.table import Dataset
-from runner.errors import InputError, described
 from runner.metrics import registry
 from runner.metrics.sample import Sample
 from runner.models import sharing
-from runner.models.recipe import Recipe, Tuning
-from runner.models.training import Prepared, train
-from runner.predictions import Array, Predicted, Truth
+from runner.models.fit_spec import FitSpec, Tuning
+from runner.models.training import PreparedFold, train
 from runner.specs import MetricSpec
 
 _THRESHOLDS = 200
 
 
 def choose(
-    recipe: Recipe, dataset: Dataset, rows: Array, seed: int, beat: Callable[[], None]
+    fit_spec: FitSpec, dataset: Dataset, rows: Array, seed: int, restart_limits: Callable[[], None]
 ) -> tuple[dict[str, Any], float | None]:
     """The best setting and threshold. `beat` is called as each inner fit ends."""
-    tuning, truth = recipe.tuning, dataset.truth
+    tuning, target = fit_spec.tuning, dataset.target
     assert tuning is not None
     candidates = _candidates(tuning, seed)
     answers: dict[int, list[Predicted]] = {at: [] for at in range(len(candidates))}
-    members = [(recipe.estimator, recipe.params | each) for each in candidates]
+    members = [(fit_spec.estimator, fit_spec.params | each) for each in candidates]
     families = sharing.families(members, lambda _, rest: _identity(rest))
     tested = []
-    for inner_train, inner_test in inner_folds(recipe, truth, dataset.times, rows, seed):
-        prepared = Prepared(dataset, inner_train, inner_test, recipe, seed)
+    for inner_train, inner_test in inner_folds(fit_spec, target, dataset.times, rows, seed):
+        prepared = PreparedFold(dataset, inner_train, inner_test, fit_spec, seed)
         tested.append(inner_test)
         for family in families:
             left = [at for at in family if at in answers]
             while left:
                 try:
-                    for trained in train(recipe, [candidates[at] for at in left], prepared):
+                    for trained in train(fit_spec, [candidates[at] for at in left], prepared):
                         predicted = trained.learner.predict(prepared.test, trained.estimator)
                         answers[left.pop(0)].append(
-                            predicted.cut_at(tuning.threshold, truth.positive)
+                            predicted.cut_at(tuning.threshold, target.positive)
                         )
-                        beat()
+                        restart_limits()
                 except Exception as error:
                     if len(answers) == 1:
                         raise
                     failed = left.pop(0)
                     del answers[failed]
-                    beat()
+                    restart_limits()
                     warnings.warn(
                         f"tune left out {candidates[failed]}: {described(error)}", stacklevel=1
                     )
     features, best = prepared.train.shape[1], next(iter(answers))
     if tuning.metric is not None:
         scores = {
-            at: _merit(tuning.metric, truth, tested, each, features) for at, each in answers.items()
+            at: _merit(tuning.metric, target, tested, each, features)
+            for at, each in answers.items()
         }
         best = max(scores, key=lambda at: scores[at])
     if tuning.threshold_metric is None:
         return candidates[best], None
-    return candidates[best], _threshold(tuning.threshold_metric, truth, tested, answers[best])
+    return candidates[best], _threshold(tuning.threshold_metric, target, tested, answers[best])
 
 
 def _identity(params: dict[str, Any]) -> frozenset[tuple[str, str | int]]:
@@ -96,26 +99,28 @@ class _Range:
 
 
 def inner_folds(
-    recipe: Recipe, truth: Truth, times: Array | None, rows: Array, seed: int
+    fit_spec: FitSpec, target: Target, times: Array | None, rows: Array, seed: int
 ) -> list[tuple[Array, Array]]:
     """Training and test rows within `rows`, less any fold that would train on one class."""
-    assert recipe.tuning is not None
-    key = f"models.{recipe.name}"
+    assert fit_spec.tuning is not None
+    key = f"models.{fit_spec.name}"
     refusal = f"{key}: cannot tune inside {len(rows):,} training rows"
-    inside = Truth(
-        truth.y[rows], truth.classes, groups=None if truth.groups is None else truth.groups[rows]
+    inside = Target(
+        target.y[rows],
+        target.classes,
+        groups=None if target.groups is None else target.groups[rows],
     )
     try:
         folds = splitters.draw(
-            recipe.tuning.inner, seed, inside, None if times is None else times[rows], None
+            fit_spec.tuning.inner, seed, inside, None if times is None else times[rows], None
         )
     except InputError as error:
         reason = str(error).replace("split.folds", f"{key}.search.folds")
         raise InputError(f"{refusal}: {reason}") from None
     pairs = [(rows[fold.train], rows[fold.test]) for fold in folds]
-    if truth.classes:
-        pairs = [pair for pair in pairs if np.ptp(truth.y[pair[0]])]
-        if not pairs or not np.ptp(truth.y[np.concatenate([test for _, test in pairs])]):
+    if target.classes:
+        pairs = [pair for pair in pairs if np.ptp(target.y[pair[0]])]
+        if not pairs or not np.ptp(target.y[np.concatenate([test for _, test in pairs])]):
             raise InputError(
                 f"{refusal}: the inner folds cannot both train and test on two classes. The rarer "
                 "class needs more rows, or set the value in place of tuning it."
@@ -123,17 +128,17 @@ def inner_folds(
     return pairs
 
 
-def _pooled(truth: Truth, tested: list[Array], answers: list[Predicted], features: int) -> Sample:
-    return Sample.of(truth, [np.concatenate(tested)], [Predicted.joined(answers)], [features])
+def _pooled(target: Target, tested: list[Array], answers: list[Predicted], features: int) -> Sample:
+    return Sample.of(target, [np.concatenate(tested)], [Predicted.joined(answers)], [features])
 
 
 def _merit(
-    spec: MetricSpec, truth: Truth, tested: list[Array], answers: list[Predicted], features: int
+    spec: MetricSpec, target: Target, tested: list[Array], answers: list[Predicted], features: int
 ) -> float:
     metric = registry.resolve(spec)
-    sample = Sample.of(truth, tested, answers, [features] * len(tested))
+    sample = Sample.of(target, tested, answers, [features] * len(tested))
     if metric.pools and not sample.counts.actual.all():
-        sample = _pooled(truth, tested, answers, features)
+        sample = _pooled(target, tested, answers, features)
     values, reasons = metric.score(sample)
     if np.isnan(values).all():
         raise ValueError(f"cannot tune on {metric.name}: {reasons[0]}. Set search.metric")
@@ -141,12 +146,12 @@ def _merit(
 
 
 def _threshold(
-    spec: MetricSpec, truth: Truth, tested: list[Array], answers: list[Predicted]
+    spec: MetricSpec, target: Target, tested: list[Array], answers: list[Predicted]
 ) -> float:
-    metric, pooled = registry.resolve(spec), _pooled(truth, tested, answers, 0)
-    if pooled.scores is None or truth.positive is None:
+    metric, pooled = registry.resolve(spec), _pooled(target, tested, answers, 0)
+    if pooled.scores is None or target.positive is None:
         raise ValueError("a threshold needs probabilities or a decision function")
-    scores = pooled.scores[0, :, truth.positive]
+    scores = pooled.scores[0, :, target.positive]
     distinct = np.unique(scores)
     cuts = np.r_[
         distinct[0], (distinct[1:] + distinct[:-1]) / 2, np.nextafter(distinct[-1], np.inf)
@@ -156,7 +161,7 @@ def _threshold(
         steps = np.linspace(0, 1, _THRESHOLDS)
         marks = [
             np.quantile(each, steps)
-            for each in (scores, scores[pooled.y[0] == truth.positive])
+            for each in (scores, scores[pooled.y[0] == target.positive])
             if len(each)
         ]
         cuts = cuts[
@@ -164,7 +169,7 @@ def _threshold(
         ]
     merits = []
     for cut in cuts:
-        values = np.where(scores >= cut, truth.positive, 1 - truth.positive)
+        values = np.where(scores >= cut, target.positive, 1 - target.positive)
         merits.append(metric.sign * metric.score(replace(pooled, values=values[None]))[0][0])
     if np.isnan(merits).all():
         raise ValueError(

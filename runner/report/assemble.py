@@ -6,9 +6,9 @@ import yaml
 from runner.analysis import verdict
 from runner.analysis.diagnostics import Diagnostics
 from runner.analysis.leaderboard import Leaderboard
-from runner.analysis.outcome import Outcome
-from runner.errors import counted, listed
-from runner.predictions import Truth
+from runner.analysis.summary import Analysis
+from runner.core.errors import counted, listed
+from runner.core.target import Target
 from runner.report import changes, faults, figures, method, tables
 from runner.report.slider import slider
 from runner.report.view import (
@@ -24,16 +24,16 @@ _MATRIX_CELLS, _INTERVAL_CELLS = 12_000, 8_000
 _MANY_BOARDS = 12
 
 
-def report(outcome: Outcome) -> ReportView:
-    info, styles = outcome.run.info, figures.Styles()
-    cells = sum(len(board.models) * len(board.metrics) for board in outcome.boards)
+def report(analysis: Analysis) -> ReportView:
+    info, styles = analysis.run.info, figures.Styles()
+    cells = sum(len(board.models) * len(board.metrics) for board in analysis.boards)
     boards = [
-        _board(board, at, len(outcome.boards), styles, cells < _INTERVAL_CELLS)
-        for at, board in enumerate(outcome.boards)
+        _board(board, at, len(analysis.boards), styles, cells < _INTERVAL_CELLS)
+        for at, board in enumerate(analysis.boards)
     ]
     overalls = [
         OverallView(o.title, tables.overall(o), tables.matrix(o), figures.ranks(o, styles))
-        for o in outcome.overalls
+        for o in analysis.overalls
     ]
     noticed: dict[str, list[str]] = {}
     for board in (each for each in boards if each.notice):
@@ -42,7 +42,7 @@ def report(outcome: Outcome) -> ReportView:
         text if len(boards) == 1 else f"{listed(titles)}: {text}"
         for text, titles in noticed.items()
     ]
-    failures, warnings = faults.grouped(outcome.boards)
+    failures, warnings = faults.grouped(analysis.boards)
     view = ReportView(
         info=info,
         verdicts=info.verdict.split("\n"),
@@ -54,8 +54,8 @@ def report(outcome: Outcome) -> ReportView:
         boards=boards,
         failures=failures,
         warnings=warnings,
-        metrics=method.meanings(outcome.boards),
-        method=list(method.paragraphs(outcome)),
+        metrics=method.meanings(analysis.boards),
+        method=list(method.paragraphs(analysis)),
         config=yaml.dump(
             info.config,
             Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper),
@@ -68,27 +68,27 @@ def report(outcome: Outcome) -> ReportView:
     return view
 
 
-def summary(record: BoardRecord, truth: Truth) -> str:
+def summary(record: BoardRecord, target: Target) -> str:
     """The facts that must stand beside any score."""
     roles = [role for _, role, _ in record.roles]
-    target = record.roles[roles.index("target")][0]
+    column = record.roles[roles.index("target")][0]
     features = sum(role in ("number", "category", "date") for role in roles)
-    text = f"{counted(len(truth.y), 'row')}, {counted(features, 'feature')}. Target “{target}”: "
-    if truth.classes:
-        sizes = np.bincount(truth.y, minlength=len(truth.classes))
+    text = f"{counted(len(target.y), 'row')}, {counted(features, 'feature')}. Target “{column}”: "
+    if target.classes:
+        sizes = np.bincount(target.y, minlength=len(target.classes))
         text += listed(
-            (f"{name} ({size:,})" for name, size in zip(truth.classes, sizes, strict=True)), 8
+            (f"{name} ({size:,})" for name, size in zip(target.classes, sizes, strict=True)), 8
         )
         text += (
             "."
-            if truth.positive is None
-            else f"; the positive class is {truth.classes[truth.positive]}."
+            if target.positive is None
+            else f"; the positive class is {target.classes[target.positive]}."
         )
     else:
-        text += f"regression, mean {truth.y.mean():.8g}."
+        text += f"regression, mean {target.y.mean():.8g}."
     if record.left_out:
         text += f" Left out for a missing target: {counted(record.left_out, 'row')}."
-    if truth.weights is not None:
+    if target.weights is not None:
         text += " Rows are weighted."
     return f"{text} Scored on {record.split_text}."
 
@@ -105,14 +105,14 @@ def data_notes(record: BoardRecord) -> list[str]:
 def _board(
     board: Leaderboard, at: int, count: int, styles: figures.Styles, intervals: bool
 ) -> BoardView:
-    record, truth = board.board.record, board.board.truth
+    record, target = board.board.record, board.board.target
     crowded = count > _MANY_BOARDS
     sound = [model for model in board.models if not model.failures]
     leaders = [model for model in sound if not model.model.record.baseline][: 3 if crowded else 5]
     drawn = {
-        m.label: Diagnostics(board.board, m) for m in (leaders if truth.classes else leaders[:1])
+        m.label: Diagnostics(board.board, m) for m in (leaders if target.classes else leaders[:1])
     }
-    classes = len(truth.classes)
+    classes = len(target.classes)
     room = max(1, _MATRIX_CELLS // count // (classes * (classes + 6) + 20)) if classes else 0
     models = []
     for model in sound[:room]:
@@ -134,7 +134,7 @@ def _board(
         anchor=f"dataset-{at + 1}",
         title=board.title,
         verdict=verdict.of_board(board),
-        summary=summary(record, truth),
+        summary=summary(record, target),
         notice=record.spec.get("notice", ""),
         about=" ".join(
             filter(None, [record.spec.get("description"), credit and f"Data: {credit}."])

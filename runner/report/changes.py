@@ -2,7 +2,7 @@
 
 from runner.analysis.inference import ALPHA
 from runner.analysis.wording import decimals, joined, number, p_value
-from runner.errors import counted
+from runner.core.errors import counted
 from runner.report.tables import MOST_ROWS
 from runner.report.view import Cell, ComparisonView, Heading, Table
 from runner.store.record import Change, Comparison

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from runner.analysis.leaderboard import Leaderboard
-from runner.errors import listed
+from runner.core.errors import listed
 from runner.report.view import (
     FaultView,
 )

@@ -9,7 +9,7 @@ import numpy as np
 from runner.analysis.across import Overall
 from runner.analysis.diagnostics import GRID, Curves, Diagnostics
 from runner.analysis.leaderboard import Leaderboard
-from runner.analysis.scoring import Scored
+from runner.analysis.scoring import ScoredModel
 from runner.analysis.wording import number, with_direction
 from runner.metrics.metric import Metric
 from runner.report.chart import Chart, Series
@@ -29,7 +29,7 @@ class Styles:
         return -1 if baseline else self._known.setdefault(label, len(self._known))
 
     def series(
-        self, model: Scored, x: Iterable[float], y: Iterable[float] = (), **more: Any
+        self, model: ScoredModel, x: Iterable[float], y: Iterable[float] = (), **more: Any
     ) -> Series:
         return Series(
             model.label,
@@ -48,7 +48,7 @@ def _axis(metric: Metric) -> str:
     return with_direction(metric.name, metric.higher)
 
 
-def _interval(board: Leaderboard, models: Sequence[Scored]) -> dict[str, list[float]]:
+def _interval(board: Leaderboard, models: Sequence[ScoredModel]) -> dict[str, list[float]]:
     scores = [model.scores[board.metric.name] for model in models]
     ends = [
         (each.low, each.high) for each in scores if each.low is not None and each.high is not None
@@ -70,14 +70,14 @@ def of_board(
     if len(board.ranked) > 1:
         yield _times(board, styles)
     yield from list(_sweeps(board, styles))[:_MOST_SWEEPS]
-    if leaders and board.board.truth.classes:
+    if leaders and board.board.target.classes:
         yield from _curves(leaders, styles, thin)
         yield from _calibration(leaders, styles)
     elif leaders:
         yield from _errors(leaders[0], styles, thin)
 
 
-def _first(board: Leaderboard, most: int) -> tuple[list[Scored], str]:
+def _first(board: Leaderboard, most: int) -> tuple[list[ScoredModel], str]:
     """The leaders and the baseline, and a few words on any that are left out."""
     others = [model for model in board.ranked if model is not board.baseline][: most - 1]
     models = [model for model in board.ranked if model in others or model is board.baseline]
@@ -136,7 +136,7 @@ def _times(board: Leaderboard, styles: Styles) -> Figure:
 
 
 def _sweeps(board: Leaderboard, styles: Styles) -> Iterator[Figure]:
-    families: dict[tuple[str, str], list[Scored]] = defaultdict(list)
+    families: dict[tuple[str, str], list[ScoredModel]] = defaultdict(list)
     for model in board.ranked:
         for parameter in model.model.record.setting:
             families[model.model.record.name, parameter].append(model)
@@ -148,7 +148,7 @@ def _sweeps(board: Leaderboard, styles: Styles) -> Iterator[Figure]:
             not numeric and len(values) > 8
         ):
             continue
-        lines: dict[str, list[tuple[float, Scored]]] = defaultdict(list)
+        lines: dict[str, list[tuple[float, ScoredModel]]] = defaultdict(list)
         for model in models:
             setting = model.model.record.setting
             rest = ", ".join(f"{k}={v}" for k, v in setting.items() if k != parameter)
@@ -196,28 +196,28 @@ def _pair(
 
 
 def _curves(leaders: Sequence[Diagnostics], styles: Styles, thin: int) -> Iterator[Figure]:
-    truth = leaders[0].truth
-    if truth.positive is not None:
+    target = leaders[0].target
+    if target.positive is not None:
         named = [
             (d.scored.label, styles.of(d.scored.label), c)
             for d in leaders
-            if (c := d.curves(truth.positive))
+            if (c := d.curves(target.positive))
         ]
-        share = float(np.average(truth.y == truth.positive, weights=truth.weights))
-        yield from _pair(named, f"for the class {truth.classes[truth.positive]}", share, thin)
+        share = float(np.average(target.y == target.positive, weights=target.weights))
+        yield from _pair(named, f"for the class {target.classes[target.positive]}", share, thin)
         return
     for each in [each for each in leaders if each.predicted.scores is not None][
         : 2 if thin == 1 else 1
     ]:
         named = [
             (f"class {name}", at, c)
-            for at, name in enumerate(truth.classes)
+            for at, name in enumerate(target.classes)
             if (c := each.curves(at))
         ]
         hardest = sorted(named, key=lambda one: one[2].auc)[:_MOST_CLASSES]
         which = (
             "each class"
-            if len(hardest) == len(truth.classes)
+            if len(hardest) == len(target.classes)
             else f"each of its {len(hardest)} hardest classes"
         )
         named = [
@@ -230,7 +230,7 @@ def _calibration(leaders: Sequence[Diagnostics], styles: Styles) -> Iterator[Fig
     series = [styles.series(each.scored, *bins) for each in leaders if (bins := each.calibration())]
     if series:
         of = "predicted probability" + (
-            " of the likeliest class" if leaders[0].truth.positive is None else ""
+            " of the likeliest class" if leaders[0].target.positive is None else ""
         )
         chart = Chart("lines", of, "observed share", series, "diagonal", unit_square=True)
         yield Figure(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from runner.analysis.design import MIN_FOLDS
 from runner.analysis.leaderboard import MOST_FOR_HOLM, Leaderboard
-from runner.analysis.outcome import Outcome
+from runner.analysis.summary import Analysis
 from runner.report.view import (
     Cell,
     Heading,
@@ -26,8 +26,8 @@ def meanings(boards: Sequence[Leaderboard]) -> Table:
     )
 
 
-def paragraphs(outcome: Outcome) -> Iterator[str]:
-    boards = outcome.boards
+def paragraphs(analysis: Analysis) -> Iterator[str]:
+    boards = analysis.boards
     yield (
         "Every model is scored on the same folds, with preprocessing and tuning fitted on each "
         "fold's training rows alone. A score is the mean over folds, unless it is marked as pooled."
@@ -54,12 +54,12 @@ def paragraphs(outcome: Outcome) -> Iterator[str]:
         yield f"With over {MOST_FOR_HOLM} models, Bonferroni's bound on all pairs replaces Holm's."
     if any(board.board.record.by_time for board in boards):
         yield "Folds in time are not interchangeable, so their intervals and tests are approximate."
-    if any(len(board.board.truth.classes) > 2 for board in boards):
+    if any(len(board.board.target.classes) > 2 for board in boards):
         yield (
             "With more than two classes, precision, recall and f1 are macro averages, and roc_auc "
             "and average_precision are macro averages of each class against the rest."
         )
-    if outcome.overalls:
+    if analysis.overalls:
         yield (
             "Across datasets, models are ranked on each dataset and raw scores are never averaged. "
             "Two differ if both Friedman's test and their Wilcoxon signed-rank test, adjusted by "

@@ -10,7 +10,7 @@ import numpy as np
 
 from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.scoring import units_of
-from runner.predictions import Fit, Predicted
+from runner.core.fit import Fit, Predicted
 from runner.report.escaping import spreadsheet
 from runner.store.record import Board, Model
 
@@ -28,10 +28,10 @@ LEADERBOARD = (
     "high",
     "p_vs_best",
 )
-Row = tuple[Any, ...]
+Record = tuple[Any, ...]
 
 
-def scores(boards: Sequence[Leaderboard]) -> Iterator[Row]:
+def scores(boards: Sequence[Leaderboard]) -> Iterator[Record]:
     """In the order of the config, whoever wins."""
     for each in boards:
         board, scored = each.board, {model.label: model for model in each.models}
@@ -58,7 +58,7 @@ def scores(boards: Sequence[Leaderboard]) -> Iterator[Row]:
                     yield (*start, *unit, metric, *ending)
 
 
-def leaderboard(boards: Sequence[Leaderboard]) -> Iterator[Row]:
+def leaderboard(boards: Sequence[Leaderboard]) -> Iterator[Record]:
     for each in boards:
         record = each.board.record
         for model in each.models:
@@ -79,7 +79,7 @@ def leaderboard(boards: Sequence[Leaderboard]) -> Iterator[Row]:
                 )
 
 
-def as_csv(header: Sequence[str], rows: Iterable[Row]) -> bytes:
+def as_csv(header: Sequence[str], rows: Iterable[Record]) -> bytes:
     out, safe = io.StringIO(), cache(spreadsheet)
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(header)
@@ -99,7 +99,11 @@ def _columns(board: Board) -> list[str]:
     kinds = {_kind(fit.test) for fit in first if fit and fit.test.scores is not None}
     return [
         *plain,
-        *(f"{kind}_{name}" for kind in sorted(kinds, reverse=True) for name in board.truth.classes),
+        *(
+            f"{kind}_{name}"
+            for kind in sorted(kinds, reverse=True)
+            for name in board.target.classes
+        ),
     ]
 
 
@@ -111,14 +115,14 @@ def predictions(board: Board, model: Model) -> Any:
     """A model's out-of-fold predictions as a DataFrame, in the user's own labels."""
     import pandas as pd
 
-    fits, truth = model.fits(), board.truth
+    fits, target = model.fits(), board.target
     folds = [fold for fold, fit in zip(board.folds, fits, strict=True) if isinstance(fit, Fit)]
     if not folds:
         return pd.DataFrame()
     units = units_of(board, model, fits)
     rows, sizes = np.concatenate([unit[0] for unit in units]), [len(unit[0]) for unit in units]
     answers = Predicted.joined([unit[1] for unit in units])
-    actual, predicted = truth.y[rows], answers.values
+    actual, predicted = target.y[rows], answers.values
     columns = {
         "dataset": board.record.dataset,
         "split": board.record.split,
@@ -127,12 +131,12 @@ def predictions(board: Board, model: Model) -> Any:
         "fold": np.repeat([fold.number for fold in folds], sizes),
         "row": board.rows[rows],
         "line": board.lines[rows],
-        "actual": truth.labels[actual] if truth.classes else actual,
-        "predicted": truth.labels[predicted] if truth.classes else predicted,
+        "actual": target.labels[actual] if target.classes else actual,
+        "predicted": target.labels[predicted] if target.classes else predicted,
     }
     if answers.scores is not None:
         kind = _kind(answers)
         columns |= {
-            f"{kind}_{name}": answers.scores[:, at] for at, name in enumerate(truth.classes)
+            f"{kind}_{name}": answers.scores[:, at] for at, name in enumerate(target.classes)
         }
     return pd.DataFrame(columns)

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from runner.errors import InputError, counted, described, hint
+from runner.core.errors import InputError, counted, described, hint
 from runner.report import escaping
 from runner.resources import TEMPLATES
 

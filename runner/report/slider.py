@@ -10,7 +10,7 @@ from runner.analysis.leaderboard import Leaderboard
 
 
 def slider(board: Leaderboard, leaders: Sequence[Diagnostics]) -> dict[str, Any] | None:
-    truth, models = board.board.truth, []
+    target, models = board.board.target, []
     for each in leaders:
         if found := each.by_threshold():
             cuts, tp, fp = found
@@ -24,17 +24,17 @@ def slider(board: Leaderboard, leaders: Sequence[Diagnostics]) -> dict[str, Any]
                     "fp": fp.round(2).tolist(),
                 }
             )
-    if not models or truth.positive is None:
+    if not models or target.positive is None:
         return None
     totals = leaders[0].confusion.sum(axis=1)
     prices = next(
         (m.options for m in board.metrics if m.options.keys() == {"fp", "fn"}), {"fp": 1, "fn": 1}
     )
     return {
-        "classes": truth.classes,
-        "positive": truth.positive,
-        "negatives": round(float(totals[1 - truth.positive]), 2),
-        "positives": round(float(totals[truth.positive]), 2),
+        "classes": target.classes,
+        "positive": target.positive,
+        "negatives": round(float(totals[1 - target.positive]), 2),
+        "positives": round(float(totals[target.positive]), 2),
         "prices": prices,
         "models": models,
     }

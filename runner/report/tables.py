@@ -8,11 +8,11 @@ import numpy as np
 from runner.analysis.across import Overall, datasets_needed
 from runner.analysis.diagnostics import Diagnostics
 from runner.analysis.leaderboard import Leaderboard
-from runner.analysis.scoring import TRAIN, Score, Scored
+from runner.analysis.scoring import TRAIN, Score, ScoredModel
 from runner.analysis.wording import decimals, number, p_value
-from runner.errors import counted, listed
+from runner.core.arrays import Array
+from runner.core.errors import counted, listed
 from runner.metrics.metric import Metric
-from runner.predictions import Array
 from runner.report.view import Cell, Heading, Table
 
 MOST_ROWS = 500
@@ -35,7 +35,7 @@ def _score_cell(score: Score, places: int, interval: bool) -> Cell:
     return Cell(number(score.mean, places), note, score.mean, strong=score.rank == 1)
 
 
-def _standing(board: Leaderboard, model: Scored) -> Cell:
+def _standing(board: Leaderboard, model: ScoredModel) -> Cell:
     score, total = model.scores[board.metric.name], len(board.board.folds)
     if model.failures:
         return Cell("failed", f"{len(model.failures)} of {counted(total, 'fold')}")
@@ -48,7 +48,7 @@ def _standing(board: Leaderboard, model: Scored) -> Cell:
     return Cell("worse" if board.is_behind(model) else "not told apart", p_value(score.p), score.p)
 
 
-def _time_column(models: Sequence[Scored], step: str) -> tuple[Heading, list[Cell]]:
+def _time_column(models: Sequence[ScoredModel], step: str) -> tuple[Heading, list[Cell]]:
     seconds = [model.seconds(step) for model in models]
     unit, scale = ("s", 1) if max(each or 0 for each in seconds) >= 10 else ("ms", 1000)
     cells = [
@@ -185,8 +185,8 @@ def _counts(values: Array) -> list[str]:
 def confusion(diagnostics: Diagnostics) -> Table | None:
     matrix, classes, positive = (
         diagnostics.confusion,
-        diagnostics.truth.classes,
-        diagnostics.truth.positive,
+        diagnostics.target.classes,
+        diagnostics.target.positive,
     )
     if len(classes) > _MOST_CLASSES_IN_MATRIX:
         return None
@@ -203,7 +203,7 @@ def confusion(diagnostics: Diagnostics) -> Table | None:
 
 def per_class(diagnostics: Diagnostics) -> Table:
     values = diagnostics.per_class()
-    names = [*diagnostics.truth.classes, "macro average", "weighted average"]
+    names = [*diagnostics.target.classes, "macro average", "weighted average"]
     rows = [
         [
             Cell(name),

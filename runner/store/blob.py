@@ -7,7 +7,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from runner.predictions import Array, Fit, FitInfo, Fold, Predicted
+from runner.core.arrays import Array
+from runner.core.fit import Fit, FitInfo, Predicted
+from runner.core.fold import Fold
 
 FORMAT = 1
 _MAGIC = b"FOLDBOARD" + bytes([FORMAT])

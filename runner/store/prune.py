@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.files import PARTIAL, writing
+from runner.core.files import PARTIAL, writing
 from runner.store.runs import peek
 from runner.store.store import Store
 

@@ -8,8 +8,12 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from runner.predictions import Array, Failure, Fit, Fold, Truth, digest
-from runner.redaction import plain
+from runner.core.arrays import Array
+from runner.core.fit import Failure, Fit
+from runner.core.fold import Fold
+from runner.core.keys import digest
+from runner.core.redaction import plain
+from runner.core.target import Target
 from runner.specs import MetricSpec
 from runner.store import blob
 
@@ -148,7 +152,7 @@ class Model:
 @dataclass
 class Board:
     record: BoardRecord
-    truth: Truth
+    target: Target
     folds: list[Fold]
     rows: Array
     lines: Array
@@ -165,8 +169,10 @@ class Board:
     @cached_property
     def folds_hash(self) -> str:
         """Equal for two boards just when they test the same truths in the same folds."""
-        truth, folds = self.truth, [fold.digest for fold in self.folds]
-        return digest(truth.y, truth.classes, truth.positive, truth.weights, truth.groups, folds)
+        target, folds = self.target, [fold.digest for fold in self.folds]
+        return digest(
+            target.y, target.classes, target.positive, target.weights, target.groups, folds
+        )
 
 
 @dataclass

@@ -14,10 +14,11 @@ from pathlib import Path
 
 import msgspec
 
-from runner.errors import InputError
-from runner.files import partial_name, writing
-from runner.predictions import Failure, Truth
-from runner.redaction import plain
+from runner.core.errors import InputError
+from runner.core.files import partial_name, writing
+from runner.core.fit import Failure
+from runner.core.redaction import plain
+from runner.core.target import Target
 from runner.specs import MetricSpec
 from runner.store import blob
 from runner.store.record import Board, BoardRecord, Model, ModelRecord, Run, RunInfo
@@ -96,7 +97,9 @@ def save(run: Run, folder: Path) -> None:
             content = {
                 "run": run.info.id,
                 "record": board.record,
-                "truth": {f.name: getattr(board.truth, f.name) for f in dataclasses.fields(Truth)},
+                "truth": {
+                    f.name: getattr(board.target, f.name) for f in dataclasses.fields(Target)
+                },
                 "folds": blob.folds_to(board.folds),
                 "rows": board.rows,
                 "lines": board.lines,
@@ -181,7 +184,7 @@ def _board(archive: zipfile.ZipFile, at: int, folder: Path, info: RunInfo) -> Bo
     records = msgspec.convert(content["models"], list[ModelRecord])
     return Board(
         record=msgspec.convert(content["record"], BoardRecord),
-        truth=Truth(**content["truth"] | {"classes": tuple(content["truth"]["classes"])}),
+        target=Target(**content["truth"] | {"classes": tuple(content["truth"]["classes"])}),
         folds=blob.folds_from(content["folds"]),
         rows=content["rows"],
         lines=content["lines"],

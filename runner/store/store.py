@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from runner.files import write_atomically
+from runner.core.files import write_atomically
 from runner.store import blob
 
 DEFAULT = "outputs/.store"

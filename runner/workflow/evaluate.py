@@ -8,23 +8,23 @@ from pathlib import Path
 
 from runner.analysis import findings
 from runner.analysis.design import Design
-from runner.analysis.outcome import analyse
-from runner.errors import InputError, closest
+from runner.analysis.summary import analyse
+from runner.core.errors import InputError, closest
+from runner.core.imports import add_import_paths
 from runner.execution import local
-from runner.execution.nursery import Nurseries, usable_cores
-from runner.execution.plan import Plan, PlannedBoard
-from runner.execution.scout import Scout
-from runner.execution.tasks import Receiver, Work
-from runner.execution.worker import Limits
+from runner.planning.plan import Plan, PlannedBoard
+from runner.planning.preflight import Preflight
+from runner.planning.tasks import Receiver, Work
+from runner.processes.fork_server import ForkServers, usable_cores
+from runner.processes.worker import Limits
 from runner.report.render import Renderer
-from runner.sources import add_import_paths
 from runner.specs import Experiment
 from runner.store import blob, runs
 from runner.store.record import BoardRecord, Finding, Fits
 from runner.store.store import Store
 from runner.workflow import recording
-from runner.workflow.earlier import Earlier
 from runner.workflow.publish import PAGES, Published, publish
+from runner.workflow.reference_runs import ReferenceRuns
 from runner.workflow.results import Results
 
 Progress = Callable[[int, int], None]
@@ -32,42 +32,46 @@ Progress = Callable[[int, int], None]
 
 
 @dataclasses.dataclass
-class Prepared:
+class PreparedRun:
     plan: Plan
     store: Store
     results: Results
     work: Work
     new_folds: dict[str, bytes | None]
     renderer: Renderer
-    earlier: Earlier
+    earlier: ReferenceRuns
 
 
-def prepare(experiment: Experiment, nurseries: Nurseries, reports: bool = True) -> Prepared:
+def prepare(experiment: Experiment, fork_servers: ForkServers, reports: bool = True) -> PreparedRun:
     """Plan and check everything, and write nothing but downloads."""
     settings = experiment.settings
     add_import_paths(experiment.import_paths)
     store, renderer = Store(settings.store), Renderer(settings.templates)
     renderer.check()
     _check_gates(experiment)
-    earlier = Earlier(settings)
+    earlier = ReferenceRuns(settings)
 
     def while_importing() -> None:
         if reports:
-            nurseries.figures.wake()
+            fork_servers.figures.preload()
             importlib.import_module("scipy.special")
             renderer.load(*PAGES)
 
-    with closing(Scout(nurseries.fits, experiment.import_paths, store, while_importing)) as scout:
-        plan = Plan(experiment, store, scout)
+    with closing(
+        Preflight(fork_servers.fits, experiment.import_paths, store, while_importing)
+    ) as preflight:
+        plan = Plan(experiment, store, preflight)
         results = Results(store)
         for key in () if settings.refit else dict.fromkeys(plan.keys):
             stored = store.get(key)
             if stored and (not settings.train_scores or blob.unpack_fit(key, stored).train):
                 results.reuse(key, stored)
-        return Prepared(plan, store, results, plan.work(results), scout.drawn, renderer, earlier)
+        return PreparedRun(
+            plan, store, results, plan.work(results), preflight.drawn, renderer, earlier
+        )
 
 
-def preview(prepared: Prepared) -> list[tuple[PlannedBoard, BoardRecord, list[Finding]]]:
+def preview(prepared: PreparedRun) -> list[tuple[PlannedBoard, BoardRecord, list[Finding]]]:
     """What `check` shows of each board."""
     boards = [(board, recording.board_record(board)) for board in prepared.plan.boards]
     return [
@@ -75,14 +79,14 @@ def preview(prepared: Prepared) -> list[tuple[PlannedBoard, BoardRecord, list[Fi
             board,
             record,
             findings.before_fitting(
-                record, Design(board.loaded.dataset.truth, board.folds), record.dataset
+                record, Design(board.loaded.dataset.target, board.folds), record.dataset
             ),
         )
         for board, record in boards
     ]
 
 
-def evaluate(prepared: Prepared, nurseries: Nurseries, progress: Progress) -> Published:
+def evaluate(prepared: PreparedRun, fork_servers: ForkServers, progress: Progress) -> Published:
     plan, store, results = prepared.plan, prepared.store, prepared.results
     settings = plan.experiment.settings
     info = recording.run_info(plan)
@@ -96,19 +100,19 @@ def evaluate(prepared: Prepared, nurseries: Nurseries, progress: Progress) -> Pu
         total = sum(len(task.keys) for batch in prepared.work.batches for task in batch.tasks)
         progress(0, total)
         if total:
-            _execute(prepared, nurseries, folder, lambda: progress(results.ended, total))
+            _execute(prepared, fork_servers, folder, lambda: progress(results.ended, total))
             progress(total, total)
         failed = sum(key in results.failures for key in plan.keys)
         done = total - len(results.failures)
         info.fits = Fits(done, len(plan.keys) - done - failed, failed)
-        outcome = analyse(recording.run(info, plan, results))
-        prepared.earlier.judge(outcome)
+        analysis = analyse(recording.run(info, plan, results))
+        prepared.earlier.judge(analysis)
         return publish(
-            outcome,
+            analysis,
             folder,
             prepared.renderer,
             store,
-            nurseries,
+            fork_servers,
             settings.jobs,
             keys,
             latest=not settings.output,
@@ -120,7 +124,7 @@ def evaluate(prepared: Prepared, nurseries: Nurseries, progress: Progress) -> Pu
 
 
 def _execute(
-    prepared: Prepared, nurseries: Nurseries, folder: Path, tick: Callable[[], None]
+    prepared: PreparedRun, fork_servers: ForkServers, folder: Path, tick: Callable[[], None]
 ) -> None:
     experiment, work = prepared.plan.experiment, prepared.work
     settings = experiment.settings
@@ -128,19 +132,19 @@ def _execute(
     if experiment.launcher:
         _launch(prepared, limits, folder / "launcher", receive)
     elif settings.executor.kind == "dask":
-        from runner.execution import cluster
+        from runner.execution import dask_cluster as cluster
 
         code = prepared.plan.fingerprints.code
         cluster.run(
             work, settings.executor, settings.jobs or usable_cores(), limits, code, receive, tick
         )
     else:
-        local.run(work, nurseries.fits, settings.jobs or usable_cores(), limits, receive, tick)
+        local.run(work, fork_servers.fits, settings.jobs or usable_cores(), limits, receive, tick)
 
 
-def _launch(prepared: Prepared, limits: Limits, folder: Path, receive: Receiver) -> None:
+def _launch(prepared: PreparedRun, limits: Limits, folder: Path, receive: Receiver) -> None:
     from runner.config.launcher import Launcher
-    from runner.execution import shards
+    from runner.execution import launcher as shards
 
     experiment = prepared.plan.experiment
     assert experiment.launcher is not None

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from runner.analysis.outcome import analyse
+from runner.analysis.summary import analyse
+from runner.core.errors import InputError, described, hint, listed
+from runner.core.files import replacing, write_atomically, writing
+from runner.core.redaction import OBJECT
 from runner.data import roles
-from runner.errors import InputError, described, hint, listed
-from runner.files import replacing, write_atomically, writing
-from runner.models.recipe import recipe_for
-from runner.redaction import OBJECT
+from runner.models.fit_spec import fit_spec_for
 from runner.report import records, tables
 from runner.report.escaping import spreadsheet
 from runner.report.render import Renderer
@@ -88,10 +88,10 @@ def predictions(boards: Sequence[Board], folder: Path, output: str | None) -> Pa
 def latex(
     run: Run, dataset: str | None, folder: Path, output: str | None, renderer: Renderer
 ) -> Path:
-    outcome = analyse(Run(run.info, boards_named(run, dataset)))
+    analysis = analyse(Run(run.info, boards_named(run, dataset)))
     found = [
-        *map(tables.overall, outcome.overalls),
-        *(tables.leaderboard(b, False) for b in outcome.boards),
+        *map(tables.overall, analysis.overalls),
+        *(tables.leaderboard(b, False) for b in analysis.boards),
     ]
     content = renderer.render("leaderboard.tex.j2", tables=found)
     file = _target(output, folder, "leaderboard.tex", content[:20])
@@ -114,15 +114,15 @@ def refit(
             f"{board.record.source} has changed since the run, whose scores no longer describe it. "
             "Run the experiment again, and export from that run."
         )
-    recipe = recipe_for(
+    fit_spec = fit_spec_for(
         model,
-        data.truth,
+        data.target,
         tuned_on or board.metrics,
         msgspec.convert(board.record.split_spec, SplitSpec),
     )
-    assert recipe is not None
+    assert fit_spec is not None
     try:
-        return Refitted(recipe, data, dataset, board.folds[0].seed)
+        return Refitted(fit_spec, data, dataset, board.folds[0].seed)
     except InputError:
         raise
     except Exception as error:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from runner.errors import InputError, hint
+from runner.core.errors import InputError, hint
+from runner.core.redaction import redacted
 from runner.metrics import registry
-from runner.redaction import redacted
 from runner.store.record import Board, Fits, Model, Run
 from runner.workflow import recording
 
@@ -86,7 +86,7 @@ def _add_models(board: Board, other: Board, run: str) -> list[str]:
                 "ranked together. Repeat one with the other's metric; the store has its fits."
             )
     board.record.metric_code |= other.record.metric_code
-    board.metrics = registry.suited([*board.metrics, *other.metrics], board.truth)
+    board.metrics = registry.suited([*board.metrics, *other.metrics], board.target)
     board.train_scores &= other.train_scores
     earlier, notes = list(board.models), []
     for model in other.models:

@@ -5,16 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.analysis.outcome import Outcome
-from runner.errors import StorageError
-from runner.execution.nursery import Nurseries
-from runner.files import write_atomically
+from runner.analysis.summary import Analysis
+from runner.core.errors import StorageError
+from runner.core.files import write_atomically
+from runner.processes.fork_server import ForkServers
 from runner.report import assemble, records
 from runner.report.render import Renderer
 from runner.report.view import ComparisonView, ReportView
 from runner.store import runs
 from runner.store.store import Store
-from runner.workflow.painting import paint
+from runner.workflow.figure_cache import draw_figures
 
 PAGES = (
     "leaderboard.html.j2",
@@ -29,7 +29,7 @@ PAGES = (
 @dataclass
 class Published:
     folder: Path
-    outcome: Outcome
+    analysis: Analysis
     view: ReportView
 
 
@@ -39,25 +39,27 @@ def comparison_files(view: ComparisonView, renderer: Renderer) -> dict[str, byte
 
 
 def publish(
-    outcome: Outcome,
+    analysis: Analysis,
     folder: Path,
     renderer: Renderer,
     store: Store,
-    nurseries: Nurseries,
+    fork_servers: ForkServers,
     jobs: int | None,
     keys: Sequence[str],
     latest: bool,
 ) -> Published:
     """`keys` are the run's entries in the store. `latest` puts a copy beside the folder too."""
-    info = outcome.run.info
-    info.status = outcome.status
-    view = assemble.report(outcome)
-    figure_keys = paint(view.figures, store, nurseries.figures, jobs)
+    info = analysis.run.info
+    info.status = analysis.status
+    view = assemble.report(analysis)
+    figure_keys = draw_figures(view.figures, store, fork_servers.figures, jobs)
     files = {
         "leaderboard.html": renderer.render("leaderboard.html.j2", report=view),
         "leaderboard.md": renderer.render("leaderboard.md.j2", report=view, folder=""),
-        "scores.csv": records.as_csv(records.SCORES, records.scores(outcome.boards)),
-        "leaderboard.csv": records.as_csv(records.LEADERBOARD, records.leaderboard(outcome.boards)),
+        "scores.csv": records.as_csv(records.SCORES, records.scores(analysis.boards)),
+        "leaderboard.csv": records.as_csv(
+            records.LEADERBOARD, records.leaderboard(analysis.boards)
+        ),
         **{f"figures/{figure.name}.svg": figure.svg.encode() for figure in view.figures},
         **(comparison_files(view.comparison, renderer) if view.comparison else {}),
     }
@@ -66,11 +68,11 @@ def publish(
         (stage / "figures").mkdir()
         for name, content in files.items():
             (stage / name).write_bytes(content)
-        runs.save(outcome.run, stage)
+        runs.save(analysis.run, stage)
     with suppress(StorageError):  # The run is whole without it.
         store.claim(info.id, folder, [*keys, *figure_keys], finished=True)
     if latest:
         markdown = renderer.render("leaderboard.md.j2", report=view, folder=f"{folder.name}/")
         write_atomically(folder.parent / "latest.html", files["leaderboard.html"])
         write_atomically(folder.parent / "latest.md", markdown)
-    return Published(folder, outcome, view)
+    return Published(folder, analysis, view)

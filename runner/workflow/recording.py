@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
+from runner.core.imports import core_versions
+from runner.core.keys import digest
+from runner.core.redaction import plain, redacted
 from runner.data import folds, screening
-from runner.execution.plan import Plan, PlannedBoard, PlannedRow
 from runner.models.fingerprint import Fingerprints
 from runner.models.sharing import sklearn_name
-from runner.predictions import digest
-from runner.redaction import plain, redacted
-from runner.sources import core_versions
+from runner.planning.plan import Candidate, Plan, PlannedBoard
 from runner.specs import MetricSpec
 from runner.store.record import Board, BoardRecord, Fits, Model, ModelRecord, Run, RunInfo
 from runner.workflow.results import Results
@@ -54,7 +54,7 @@ def metric_code(specs: Iterable[MetricSpec]) -> dict[str, str]:
 
 def board_record(board: PlannedBoard) -> BoardRecord:
     spec, loaded, dataset = board.spec, board.loaded, board.loaded.dataset
-    by_time, groups = dataset.times is not None, dataset.truth.groups
+    by_time, groups = dataset.times is not None, dataset.target.groups
     first_repeat = [fold for fold in board.folds if fold.repeat == 0]
     return BoardRecord(
         dataset=spec.dataset_label,
@@ -78,8 +78,8 @@ def board_record(board: PlannedBoard) -> BoardRecord:
     )
 
 
-def _model(row: PlannedRow, results: Results) -> Model:
-    spec, tuning = row.spec.model, row.recipe.tuning
+def _model(row: Candidate, results: Results) -> Model:
+    spec, tuning = row.spec.model, row.fit_spec.tuning
     tuned_on = [each for each in (tuning.metric, tuning.threshold_metric) if each] if tuning else []
     record = ModelRecord(
         label=row.spec.label,
@@ -88,7 +88,8 @@ def _model(row: PlannedRow, results: Results) -> Model:
         spec=plain(spec),
         keys=row.keys,
         threshold=None if isinstance(spec.threshold, str) else spec.threshold,
-        baseline=spec.name == "baseline" or sklearn_name(row.recipe.estimator).startswith("Dummy"),
+        baseline=spec.name == "baseline"
+        or sklearn_name(row.fit_spec.estimator).startswith("Dummy"),
         tuned_on=plain(tuned_on),
     )
     return Model(record, partial(results.of, row.keys))
@@ -98,7 +99,7 @@ def run(info: RunInfo, plan: Plan, results: Results) -> Run:
     boards = [
         Board(
             record=board_record(board),
-            truth=board.loaded.dataset.truth,
+            target=board.loaded.dataset.target,
             folds=board.folds,
             rows=board.loaded.rows,
             lines=board.loaded.lines,

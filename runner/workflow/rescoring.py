@@ -17,7 +17,7 @@ def rescored(old: Run, new: Run) -> tuple[list[Leaderboard], list[str]]:
     redefined: dict[str, None] = {}
     for board in old.boards:
         own = {registry.resolve(spec).name: spec for spec in board.metrics}
-        later = {registry.resolve(s).name: s for s in registry.suited(specs, board.truth)}
+        later = {registry.resolve(s).name: s for s in registry.suited(specs, board.target)}
         for name in (each for each in later if each in own):
             if board.definition(own[name]) != definitions[name]:
                 redefined[name] = None

@@ -5,9 +5,9 @@ import threading
 import weakref
 from pathlib import Path
 
-from runner.execution.tasks import Outcome
-from runner.files import writing
-from runner.predictions import Failure
+from runner.core.files import writing
+from runner.core.fit import Failure
+from runner.planning.tasks import FitResult
 from runner.store.store import Store
 
 _IN_MEMORY = 32 << 20
@@ -33,7 +33,7 @@ class Results:
             self._places[key] = self._file.seek(0, 2), len(entry)
             self._file.write(entry)
 
-    def receive(self, key: str, outcome: Outcome) -> None:
+    def receive(self, key: str, outcome: FitResult) -> None:
         if isinstance(outcome, Failure):
             self.failures[key] = outcome
         else:
@@ -42,7 +42,7 @@ class Results:
         with self._lock:
             self.ended += 1
 
-    def of(self, keys: list[str]) -> list[Outcome]:
+    def of(self, keys: list[str]) -> list[FitResult]:
         return [self.failures.get(key) or self._read(*self._places[key]) for key in keys]
 
     def _read(self, start: int, size: int) -> bytes:

@@ -6,22 +6,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runner.analysis.leaderboard import leaderboards
-from runner.analysis.outcome import analyse
-from runner.errors import InputError
-from runner.execution.nursery import Nurseries
-from runner.files import write_atomically
+from runner.analysis.summary import analyse
+from runner.core.errors import InputError
+from runner.core.files import write_atomically
+from runner.core.imports import add_import_paths
 from runner.metrics import registry
+from runner.processes.fork_server import ForkServers
 from runner.report import changes, history
 from runner.report.render import Renderer
 from runner.report.view import ComparisonView
-from runner.sources import add_import_paths
 from runner.specs import MetricSpec
 from runner.store import runs
 from runner.store.record import Run
 from runner.store.store import Store
 from runner.workflow import recording
+from runner.workflow.figure_cache import draw_figures
 from runner.workflow.merging import merged
-from runner.workflow.painting import paint
 from runner.workflow.publish import Published, comparison_files, publish
 from runner.workflow.rescoring import compared
 
@@ -42,7 +42,7 @@ def report(
     output: str | None,
     renderer: Renderer,
     store: Store,
-    nurseries: Nurseries,
+    fork_servers: ForkServers,
     command: str,
 ) -> Published:
     """A run is written over only if it loses nothing by it; else the report is a new run."""
@@ -56,9 +56,9 @@ def report(
             )
         run = merged(opened, models, command)
     added = _add_metrics(run, metrics, rank_by)
-    outcome = analyse(run)
+    analysis = analyse(run)
     # A metric that raises would otherwise stay in the run, and mark it as failed for good.
-    for model in (each for board in outcome.boards for each in board.models if not each.failures):
+    for model in (each for board in analysis.boards for each in board.models if not each.failures):
         for name in added & model.scores.keys():
             if model.scores[name].failed.any():
                 raise InputError(f"metrics: {model.scores[name].reason}")
@@ -66,11 +66,11 @@ def report(
         folder = runs.reserve(output, run.info.name)
     keys = [key for board in run.boards for model in board.models for key in model.record.keys]
     return publish(
-        outcome,
+        analysis,
         folder,
         renderer,
         store,
-        nurseries,
+        fork_servers,
         None,
         [*keys, *store.claimed(run.info.id)],
         latest=False,
@@ -96,17 +96,17 @@ def _add_metrics(run: Run, metrics: Sequence[MetricSpec], rank_by: MetricSpec | 
         own = (spec for board in run.boards for spec in board.metrics)
         first = [next((s for s in own if registry.resolve(s).name == rank_by.name), rank_by)]
     for spec in (*first, *metrics):
-        if not any(registry.suited([spec], board.truth) for board in run.boards):
+        if not any(registry.suited([spec], board.target) for board in run.boards):
             raise InputError(f"metrics: {spec.name} suits no dataset of this run.")
     added = set()
     for board in run.boards:
         specs = {registry.resolve(spec).name: spec for spec in board.metrics}
         for spec in (
-            each for one in (*first, *metrics) for each in registry.suited([one], board.truth)
+            each for one in (*first, *metrics) for each in registry.suited([one], board.target)
         ):
             name = registry.resolve(spec).name
             if name not in specs:
-                registry.check(spec, board.truth)
+                registry.check(spec, board.target)
                 specs[name] = spec
                 added.add(name)
                 board.record.metric_code |= recording.metric_code([spec])
@@ -115,7 +115,7 @@ def _add_metrics(run: Run, metrics: Sequence[MetricSpec], rank_by: MetricSpec | 
                     f"metrics: the run has {name}, defined otherwise. Add a label: "
                     f"{{name: {name}, label: {name}2, …}}."
                 )
-        board.metrics = registry.suited([*first, *specs.values()], board.truth)
+        board.metrics = registry.suited([*first, *specs.values()], board.target)
     return added
 
 
@@ -125,7 +125,7 @@ def compare(
     (before_folder, before), (after_folder, after) = open_run(old), open_run(new)
     earlier = [spec for board in before.boards for spec in board.metrics]
     for board in after.boards:
-        board.metrics = registry.suited([*board.metrics, *earlier], board.truth)
+        board.metrics = registry.suited([*board.metrics, *earlier], board.target)
     found, _ = compared(before, after, leaderboards(after.boards))
     view = changes.view(found)
     folder = Path(output).absolute() if output else after_folder / f"against_{before_folder.name}"
@@ -135,7 +135,7 @@ def compare(
 
 
 def history_page(
-    place: str, output: str | None, renderer: Renderer, store: Store, nurseries: Nurseries
+    place: str, output: str | None, renderer: Renderer, store: Store, fork_servers: ForkServers
 ) -> Path:
     folder = Path(place).absolute()
     found = runs.under(folder, *(each for each in folder.glob("[!.]*") if each.is_dir()))
@@ -158,6 +158,6 @@ def history_page(
     figures = [figure for timeline in timelines for figure in timeline.figures]
     for number, figure in enumerate(figures):
         figure.name = f"{number}-{figure.name}"
-    paint(figures, store, nurseries.figures, None)
+    draw_figures(figures, store, fork_servers.figures, None)
     write_atomically(file, renderer.render("history.html.j2", timelines=timelines, runs=len(found)))
     return file

@@ -67,7 +67,7 @@ def overall(table, metric="roc_auc"):
         models = [SimpleNamespace(label=label, value=value) for label, value in row.items()]
         record = SimpleNamespace(dataset=name, split="kfold", spec={"name": name})
         return SimpleNamespace(
-            board=SimpleNamespace(record=record, truth=SimpleNamespace(task="any")),
+            board=SimpleNamespace(record=record, target=SimpleNamespace(task="any")),
             models=models,
             ranked=[model for model in models if not np.isnan(model.value)],
             leader=True,

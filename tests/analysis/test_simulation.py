@@ -12,7 +12,9 @@ from sklearn.model_selection import RepeatedKFold, ShuffleSplit
 
 from runner.analysis import findings
 from runner.analysis.leaderboard import leaderboards
-from runner.predictions import Fit, FitInfo, Fold, Predicted, Truth
+from runner.core.fit import Fit, FitInfo, Predicted
+from runner.core.fold import Fold
+from runner.core.target import Target
 from runner.specs import MetricSpec
 from runner.store.record import Board, ModelRecord
 
@@ -25,9 +27,9 @@ class Simulated:
         self.fits = lambda: fits
 
 
-def ranked(truth, folds, metric, entries):
+def ranked(target, folds, metric, entries):
     record = type("Record", (), {"dataset": "d"})
-    board = Board(record, truth, folds, truth.y, truth.y, [MetricSpec(metric)], entries, False)
+    board = Board(record, target, folds, target.y, target.y, [MetricSpec(metric)], entries, False)
     return leaderboards([board])[0]
 
 
@@ -43,12 +45,12 @@ def trial(random, models, splitter, rows=200, advantage=0.0, copies=1):
         slopes = y[fold.train] @ x[fold.train] / (x[fold.train] ** 2).sum(axis=0)
         folds.append(fold)
         fits.append([Fit(INFO, Predicted(each)) for each in (x[fold.test] * slopes).T])
-    truth = Truth(y, groups=groups if copies > 1 else None)
+    target = Target(y, groups=groups if copies > 1 else None)
     entries = [
         Simulated(str(at), each, baseline=at == 1)
         for at, each in enumerate(zip(*fits, strict=True))
     ]
-    return ranked(truth, folds, "mse", entries)
+    return ranked(target, folds, "mse", entries)
 
 
 def share_called_different(trials, *arguments, **options):
@@ -80,7 +82,7 @@ def test_disjoint_parts_of_a_large_holdout_give_the_textbook_standard_error():
     board = trial(np.random.default_rng(0), 2, SPLITS["holdout"], rows=70_000)
     assert board.design.parts == 100
     (fit,), (fold,) = board.leader.model.fits(), board.board.folds
-    losses = (board.board.truth.y[fold.test] - fit.test.values) ** 2
+    losses = (board.board.target.y[fold.test] - fit.test.values) ** 2
     error = board.leader.scores["mse"].spread.variance ** 0.5
     assert error == pytest.approx(losses.std() / len(losses) ** 0.5, rel=0.2)
 
@@ -97,13 +99,13 @@ def test_a_real_difference_is_found(split):
 def guessing(random, sizes):
     """A holdout with classes of these sizes, scored by pure noise and by a constant."""
     y = np.repeat(np.arange(len(sizes)), sizes)
-    truth = Truth(np.r_[y, y], tuple("abc"[: len(sizes)]), 1 if len(sizes) == 2 else None)
+    target = Target(np.r_[y, y], tuple("abc"[: len(sizes)]), 1 if len(sizes) == 2 else None)
     noise = random.dirichlet(np.ones(len(sizes)), len(y))
     entries = [
         Simulated(str(at), [Fit(INFO, Predicted(each.argmax(axis=1), each))], baseline=at == 1)
         for at, each in enumerate([noise, np.full_like(noise, 1 / len(sizes))])
     ]
-    return ranked(truth, [Fold(0, 0, 0, 2 * len(y), np.arange(len(y)))], "roc_auc", entries)
+    return ranked(target, [Fold(0, 0, 0, 2 * len(y), np.arange(len(y)))], "roc_auc", entries)
 
 
 @pytest.mark.parametrize("sizes", [(60, 1), (60, 3), (60, 5), (60, 8), (30, 30, 2), (30, 30, 5)])
@@ -123,7 +125,7 @@ def test_a_model_that_beats_the_baseline_counts_though_the_leader_does_not():
         Simulated(name, [Fit(INFO, Predicted(np.array([e]))) for e in each], name == "baseline")
         for name, each in errors.items()
     ]
-    board = ranked(Truth(y), folds, "mae", entries)
+    board = ranked(Target(y), folds, "mae", entries)
     assert board.leader.label == "erratic" and not board.beats_baseline
     assert board.above_baseline == ["steady"]
     assert "no-gain" not in [code for code, *_ in findings._of_ranking(board)]

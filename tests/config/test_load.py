@@ -13,7 +13,7 @@ import pytest
 from runner.config.experiment import load
 from runner.config.folders import Folders
 from runner.config.overrides import Override
-from runner.errors import InputError
+from runner.core.errors import InputError
 
 KNN = "+experiment=heart models=knn "
 PARAMS = "models.knn.params."

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from data.tables import feature, load, load_column, role, with_column
 
+from runner.core.errors import InputError
 from runner.data.table import frame_of
-from runner.errors import InputError
 
 NAN = float("nan")
 

@@ -11,8 +11,8 @@ import pytest
 from data.tables import feature, load, load_file, sample, with_column
 from sklearn.datasets import load_iris
 
+from runner.core.errors import InputError
 from runner.data import layout, sources
-from runner.errors import InputError
 
 FRAME = sample()
 
@@ -104,7 +104,7 @@ def test_the_values_are_those_of_the_file(tmp_path):
     loaded = load_file(tmp_path, "Title\n" + CSV)
     np.testing.assert_array_equal(feature(loaded, "score").values, FRAME.score)
     assert [feature(loaded, "city").text(row) for row in range(40)] == list(FRAME.city)
-    assert list(loaded.dataset.truth.y) == list(FRAME.y == "yes")
+    assert list(loaded.dataset.target.y) == list(FRAME.y == "yes")
     assert (loaded.rows[0], loaded.lines[0]) == (0, 3)
     assert loaded.notes == ["Left out above the table: row 1."]
 
@@ -135,7 +135,7 @@ def test_columns_are_numbered_or_named_where_there_is_no_header(tmp_path):
 )
 def test_no_data_row_is_taken_for_a_header_or_a_title(tmp_path, content, keys):
     loaded = load_file(tmp_path, content, **keys)
-    assert (len(loaded.rows), len(loaded.dataset.truth.classes)) == (40, 2)
+    assert (len(loaded.rows), len(loaded.dataset.target.classes)) == (40, 2)
 
 
 @pytest.mark.parametrize(
@@ -206,7 +206,7 @@ def test_a_loader_may_return_a_frame_a_pair_or_a_bunch():
     pair = load(loader=lambda: (FRAME.drop(columns="y"), FRAME.y), target=None)
     assert pair.dataset.digest == load(loader=sample).dataset.digest
     iris = load(loader=load_iris, target=None).dataset
-    assert iris.truth.classes == ("setosa", "versicolor", "virginica")
+    assert iris.target.classes == ("setosa", "versicolor", "virginica")
 
 
 @pytest.mark.parametrize(

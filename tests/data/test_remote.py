@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from data.tables import load, role, sample
 
-from runner.errors import InputError
+from runner.core.errors import InputError
 
 CSV = sample().to_csv(index=False).encode()
 SHA256 = hashlib.sha256(CSV).hexdigest()
@@ -103,7 +103,7 @@ def test_openml_names_its_target_and_row_id_and_is_cached(server, tmp_path):
     load(openml=5, target=None, cache=tmp_path)
     server.stop()
     loaded = load(openml=5, target=None, cache=tmp_path)
-    assert loaded.dataset.truth.classes == ("1", "2", "3")
+    assert loaded.dataset.target.classes == ("1", "2", "3")
     assert (role(loaded, "n"), role(loaded, "class")) == ("dropped", "target")
 
 

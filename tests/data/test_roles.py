@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from data.tables import load, load_column, load_file, role, sample, with_column
 
+from runner.core.errors import InputError
 from runner.data.target import find_class
-from runner.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -60,8 +60,8 @@ def test_a_role_that_cannot_hold_is_refused(tmp_path, cells, keys, message):
 def test_rows_without_a_target_are_left_out_of_everything(tmp_path):
     frame = with_column(["a", "", "b", "b"], "y").assign(w=np.arange(40))
     loaded = load_file(tmp_path, frame.to_csv(index=False), weight="w")
-    assert (loaded.left_out, loaded.dataset.truth.classes) == (10, ("a", "b"))
-    assert list(loaded.dataset.truth.weights[:4]) == list(loaded.rows[:4]) == [0, 2, 3, 4]
+    assert (loaded.left_out, loaded.dataset.target.classes) == (10, ("a", "b"))
+    assert list(loaded.dataset.target.weights[:4]) == list(loaded.rows[:4]) == [0, 2, 3, 4]
 
 
 def test_a_row_of_totals_without_a_label_is_refused(tmp_path):
@@ -74,7 +74,7 @@ def test_a_row_of_totals_without_a_label_is_refused(tmp_path):
 def test_a_frames_index_is_no_feature_but_can_be_a_group():
     frame = with_column("pq").set_index("v")
     assert role(load(frame=frame)) == "dropped"
-    assert list(load(frame=frame, group="v").dataset.truth.groups[:3]) == [0, 1, 0]
+    assert list(load(frame=frame, group="v").dataset.target.groups[:3]) == [0, 1, 0]
 
 
 @pytest.mark.parametrize(
@@ -95,9 +95,9 @@ def test_a_frames_index_is_no_feature_but_can_be_a_group():
     ],
 )
 def test_task_and_positive_class(tmp_path, cells, keys, classes, positive):
-    truth = load_column(tmp_path, cells, "y", **keys).dataset.truth
-    assert truth.classes == classes
-    assert truth.positive == (positive and classes.index(positive))
+    target = load_column(tmp_path, cells, "y", **keys).dataset.target
+    assert target.classes == classes
+    assert target.positive == (positive and classes.index(positive))
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_an_unusable_target_is_refused(tmp_path, cells, keys, message):
 def test_a_thousand_classes_are_the_limit():
     def classes(count):
         frame = pd.DataFrame({"x": 0.5, "y": np.arange(5000) % count})
-        return load(frame=frame, task="classification").dataset.truth.classes
+        return load(frame=frame, task="classification").dataset.target.classes
 
     assert len(classes(1000)) == 1000
     with pytest.raises(InputError, match="limit is 1,000"):

@@ -16,7 +16,7 @@ def noise(rows=200):
 
 def duplicates(frame, **keys):
     dataset = load(frame=frame, **keys).dataset
-    drawn = splitters.draw(SplitSpec("kfold", 5), 7, dataset.truth, None, None)
+    drawn = splitters.draw(SplitSpec("kfold", 5), 7, dataset.target, None, None)
     return screening.duplicate_share(dataset, drawn)
 
 

@@ -3,18 +3,18 @@ import pytest
 from data.tables import load, load_file, sample, with_column
 from sklearn import model_selection as sk
 
+from runner.core.errors import InputError
+from runner.core.target import Target
 from runner.data import folds, splitters
-from runner.errors import InputError
-from runner.predictions import Truth
 from runner.specs import SplitSpec
 
 Y = np.random.default_rng(0).choice(3, 100, p=[0.6, 0.3, 0.1])
-CLASSES, NUMBERS = Truth(Y, ("a", "b", "c")), Truth(Y.astype(float))
+CLASSES, NUMBERS = Target(Y, ("a", "b", "c")), Target(Y.astype(float))
 GIVEN = SplitSpec("given")
 
 
-def draw(split, truth=CLASSES, times=None, seed=7):
-    return splitters.draw(split, seed, truth, times, None)
+def draw(split, target=CLASSES, times=None, seed=7):
+    return splitters.draw(split, seed, target, times, None)
 
 
 def rows(drawn):
@@ -23,7 +23,7 @@ def rows(drawn):
 
 def checked(loaded, split):
     data = loaded.dataset
-    drawn = splitters.draw(split, 7, data.truth, data.times, data.given)
+    drawn = splitters.draw(split, 7, data.target, data.times, data.given)
     folds.check(drawn, data, split, loaded.lines)
     return drawn
 
@@ -42,16 +42,16 @@ def checked(loaded, split):
         ({"repeats": 3}, NUMBERS, sk.RepeatedKFold(n_splits=5, n_repeats=3, random_state=7)),
     ],
 )
-def test_kfold_has_scikit_learns_rows(keys, truth, splitter):
-    drawn = draw(SplitSpec("kfold", 5, **keys), truth)
+def test_kfold_has_scikit_learns_rows(keys, target, splitter):
+    drawn = draw(SplitSpec("kfold", 5, **keys), target)
     assert rows(drawn) == [(list(train), list(test)) for train, test in splitter.split(Y, Y)]
     assert (drawn[-1].repeat, drawn[-1].number) == (keys.get("repeats", 1) - 1, 4)
 
 
 @pytest.mark.parametrize(("truth", "stratify"), [(CLASSES, Y), (NUMBERS, None)])
-def test_holdout_has_the_rows_of_train_test_split(truth, stratify):
+def test_holdout_has_the_rows_of_train_test_split(target, stratify):
     parts = sk.train_test_split(np.arange(100), test_size=0.33, random_state=7, stratify=stratify)
-    assert rows(draw(SplitSpec("holdout"), truth)) == [tuple(map(list, parts))]
+    assert rows(draw(SplitSpec("holdout"), target)) == [tuple(map(list, parts))]
 
 
 @pytest.mark.parametrize("kind", ["kfold", "holdout"])
@@ -59,7 +59,7 @@ def test_holdout_has_the_rows_of_train_test_split(truth, stratify):
 def test_groups_stay_together_and_classes_balanced(kind, count):
     groups = np.random.default_rng(0).permutation(np.arange(3 * count) // 3)
     y = (groups % 4 == 0).astype(int)
-    drawn = draw(SplitSpec(kind, 5, repeats=2), Truth(y, ("a", "b"), groups=groups))
+    drawn = draw(SplitSpec(kind, 5, repeats=2), Target(y, ("a", "b"), groups=groups))
     for fold in drawn:
         assert not set(groups[fold.train]) & set(groups[fold.test])
         assert y[fold.test].mean() == pytest.approx(0.25, abs=0.03)
@@ -90,15 +90,15 @@ def test_equal_times_stay_on_one_side_of_the_gap(kind):
     [
         (SplitSpec("kfold", 101), NUMBERS, None, "101 folds need as many rows"),
         (SplitSpec("kfold", 90), CLASSES, None, "stratified folds need a class"),
-        (SplitSpec("kfold"), Truth(Y, groups=Y), None, "as many groups, and there are 3"),
+        (SplitSpec("kfold"), Target(Y, groups=Y), None, "as many groups, and there are 3"),
         (SplitSpec("kfold"), NUMBERS, Y, "3 distinct times are too few"),
         (SplitSpec("holdout", test_size=0.01), CLASSES, None, "stratify=false"),
         (GIVEN, CLASSES, None, "needs a `test_path`"),
     ],
 )
-def test_a_split_that_cannot_be_drawn_is_refused(split, truth, times, message):
+def test_a_split_that_cannot_be_drawn_is_refused(split, target, times, message):
     with pytest.raises(InputError, match=message):
-        draw(split, truth, times)
+        draw(split, target, times)
 
 
 def test_a_fold_column_gives_the_folds():

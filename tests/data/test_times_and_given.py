@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from data.tables import ROWS, load_column, load_file, sample, with_column
 
-from runner.errors import InputError
+from runner.core.errors import InputError
 
 MONTHS = pd.date_range("2019-11-01", periods=ROWS, freq="MS")
 DAYS = pd.date_range("2022-12-20", periods=ROWS, freq="3D")
@@ -106,4 +106,4 @@ def test_a_test_file_that_spells_values_otherwise(tmp_path):
 
 def test_class_codes_that_are_equal_as_numbers_stay_apart(tmp_path):
     loaded = load_column(tmp_path, ["1.1", "1.10", "1.2"], target="v", task="classification")
-    assert loaded.dataset.truth.classes == ("1.1", "1.10", "1.2")
+    assert loaded.dataset.target.classes == ("1.1", "1.10", "1.2")

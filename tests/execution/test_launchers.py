@@ -9,7 +9,7 @@ import psutil
 import pytest
 from support import COMMAND, info, save, scores, table
 
-from runner.execution import shards
+from runner.execution import launcher as shards
 
 SWEEP = ["-m", "split.folds=3", "models=[baseline,knn]", "models.knn.params.n_neighbors=1,5,999"]
 MODULE = """

@@ -8,11 +8,12 @@ from sklearn import metrics as sk
 from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import GaussianNB
 
-from runner.errors import InputError
+from runner.core.errors import InputError
+from runner.core.fit import Predicted
+from runner.core.target import Target
 from runner.metrics import registry
 from runner.metrics.external import MetricError
 from runner.metrics.sample import Sample
-from runner.predictions import Predicted, Truth
 from runner.specs import MetricSpec
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -108,20 +109,20 @@ def drawn(seed, numbers):
     y = rng.integers(classes, size=60)
     y[:6] = seed % 2
     if numbers:
-        return Truth(y + 0.5, weights=weights), Predicted(rng.normal(1, 1, 60).round(1))
+        return Target(y + 0.5, weights=weights), Predicted(rng.normal(1, 1, 60).round(1))
     odds = rng.integers(3, size=(60, classes)) + np.eye(classes)[rng.integers(classes, size=60)]
     predicted = Predicted(odds.argmax(axis=1), odds / odds.sum(axis=1, keepdims=True))
-    return Truth(y, tuple("abcd"[:classes]), positive, weights), predicted
+    return Target(y, tuple("abcd"[:classes]), positive, weights), predicted
 
 
-def sample(truth, predicted, folds):
+def sample(target, predicted, folds):
     parts = (predicted.values, predicted.probabilities, predicted.decisions)
     each = [Predicted(*(None if p is None else p[rows] for p in parts)) for rows in folds]
-    return Sample.of(truth, folds, each, [FEATURES] * len(folds))
+    return Sample.of(target, folds, each, [FEATURES] * len(folds))
 
 
-def score(name, truth, predicted, **spec):
-    whole = sample(truth, predicted, [np.arange(len(truth.y))])
+def score(name, target, predicted, **spec):
+    whole = sample(target, predicted, [np.arange(len(target.y))])
     [value], [reason] = registry.resolve(MetricSpec(name, **spec)).score(whole)
     return reason or value
 
@@ -135,16 +136,16 @@ def test_folds_and_resamples_equal_scikit_learn(name):
     metric = registry.resolve(MetricSpec(name, options=OPTIONS.get(name, {})))
     folds = np.split(np.arange(60), [6, 11, 30])
     for seed in range(6 if metric.two_classes else 9):
-        truth, predicted = drawn(seed, metric.needs == "numbers")
+        target, predicted = drawn(seed, metric.needs == "numbers")
         copies = np.random.default_rng(seed).multinomial(60, np.full(60, 1 / 60), size=2)
-        resamples = sample(truth, predicted, [np.arange(60)]).resampled(copies)
-        got = [*metric.score(sample(truth, predicted, folds))[0], *metric.score(resamples)[0]]
+        resamples = sample(target, predicted, [np.arange(60)]).resampled(copies)
+        got = [*metric.score(sample(target, predicted, folds))[0], *metric.score(resamples)[0]]
         answers = predicted.values if metric.needs in ("labels", "numbers") else predicted.scores
         expected = []
         for rows in (*folds, *(np.repeat(np.arange(60), each) for each in copies)):
-            kept = rows if truth.weights is None else rows[truth.weights[rows] > 0]
-            weights = None if truth.weights is None else truth.weights[kept]
-            value = ORACLES[name](truth, truth.y[kept], answers[kept], weights)
+            kept = rows if target.weights is None else rows[target.weights[rows] > 0]
+            weights = None if target.weights is None else target.weights[kept]
+            value = ORACLES[name](target, target.y[kept], answers[kept], weights)
             if name == "adjusted_r2":
                 value = 1 - (1 - value) * (len(rows) - 1) / (len(rows) - FEATURES - 1)
             expected.append(value)
@@ -160,27 +161,27 @@ def test_scorer_names_equal_scikit_learn_with_their_natural_sign(classes):
         y = y.argsort().argsort() * classes // 90
     # With no decision function, which scikit-learn would prefer to the probabilities.
     model = (GaussianNB() if classes else LinearRegression()).fit(x, y)
-    truth = Truth(y, tuple("012"[:classes]), 1 if classes == 2 else None)
+    target = Target(y, tuple("012"[:classes]), 1 if classes == 2 else None)
     predicted = Predicted(model.predict(x), model.predict_proba(x) if classes else None)
     for name in sk.get_scorer_names():
         if name.endswith("_samples"):
             continue
         metric = registry.resolve(MetricSpec(name))
         assert metric.higher != name.startswith("neg_"), name
-        if metric.suits(truth):
-            registry.check(MetricSpec(name), truth)
+        if metric.suits(target):
+            registry.check(MetricSpec(name), target)
             two_only = name in ("precision", "recall", "f1", "jaccard")
             theirs = {"roc_auc": "roc_auc_ovr"}.get(name, name + "_macro" * two_only)
             expected = sk.get_scorer(theirs if classes == 3 else name)(model, x, y)
-            assert score(name, truth, predicted) == pytest.approx(
+            assert score(name, target, predicted) == pytest.approx(
                 metric.sign * expected, abs=1e-9
             ), name
 
 
 def two(y, values, scores=None, weights=None):
     probabilities = None if scores is None else np.column_stack([1 - np.array(scores), scores])
-    truth = Truth(np.array(y), ("no", "yes"), 1, weights and np.array(weights))
-    return truth, Predicted(np.array(values), probabilities)
+    target = Target(np.array(y), ("no", "yes"), 1, weights and np.array(weights))
+    return target, Predicted(np.array(values), probabilities)
 
 
 def counts(tp, tn, fp, fn):
@@ -188,11 +189,11 @@ def counts(tp, tn, fp, fn):
 
 
 def numbers(y, values):
-    return Truth(np.array(y, float)), Predicted(np.array(values, float))
+    return Target(np.array(y, float)), Predicted(np.array(values, float))
 
 
 RANKED = two([0, 0, 1, 1], [0] * 4, [0.1, 0.2, 0.3, 0.4])
-UNSEEN = Truth(np.array([0, 1, 3]), tuple("abcd")), Predicted(np.arange(3), np.eye(3, 4))
+UNSEEN = Target(np.array([0, 1, 3]), tuple("abcd")), Predicted(np.arange(3), np.eye(3, 4))
 
 
 @pytest.mark.parametrize(

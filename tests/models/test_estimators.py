@@ -19,10 +19,10 @@ from sklearn.tree import DecisionTreeClassifier
 from support import ROOT, codes, leaderboard, save, standard, table
 from threadpoolctl import threadpool_limits
 
+from runner.core.target import Target
 from runner.models.build import build
+from runner.models.fit_spec import FitSpec
 from runner.models.learner import Learner
-from runner.models.recipe import Recipe
-from runner.predictions import Truth
 from runner.store import runs
 
 SHIPPED = {
@@ -92,7 +92,7 @@ def test_a_scorer_inside_a_model_sees_the_users_labels():
     model = TunedThresholdClassifierCV(LogisticRegression(), scoring=scorer, thresholds=9, cv=2)
     frame = table()
     features, y = frame[["a", "b"]].to_numpy(), (frame.y == "yes").to_numpy(int)
-    learner = Learner(clone(model), Truth(y, ("no", "yes")), "m")
+    learner = Learner(clone(model), Target(y, ("no", "yes")), "m")
     learner.fit(features, y, None)
     expected = model.fit(features, frame.y).predict(features) == "yes"
     np.testing.assert_array_equal(learner.predict(features).values, expected)
@@ -102,7 +102,7 @@ def test_a_search_inside_a_model_weighs_the_users_labels():
     model = GridSearchCV(LogisticRegression(), {"class_weight": [{1: 9}]}, cv=2)
     frame = table()
     features, y = frame[["a", "b"]].to_numpy(), (frame.y == "yes").to_numpy(int)
-    learner = Learner(clone(model), Truth(y, ("1", "2")), "m")
+    learner = Learner(clone(model), Target(y, ("1", "2")), "m")
     learner.fit(features, y, None)
     expected = model.fit(features, y + 1).predict_proba(features)
     np.testing.assert_allclose(learner.predict(features).probabilities, expected)
@@ -132,7 +132,7 @@ def test_the_seed_goes_only_where_there_is_none():
         ["pca", {"_target_": "sklearn.decomposition.PCA", "random_state": 0}],
         ["tree", {"_target_": "sklearn.tree.DecisionTreeClassifier"}],
     ]
-    built = build(Recipe("m", "sklearn.pipeline.Pipeline", {"steps": steps}, ()), 11)
+    built = build(FitSpec("m", "sklearn.pipeline.Pipeline", {"steps": steps}, ()), 11)
     assert [step.random_state for _, step in built.steps] == [0, 11]
 
 
@@ -192,7 +192,7 @@ def test_weights_reach_the_estimator_inside_a_search():
     frame = table()
     x, y, weights = frame[["a", "b"]].to_numpy(), frame.y.eq("yes").to_numpy() * 1, frame.c**2
     search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]})
-    learner = Learner(clone(search), Truth(y, ("no", "yes"), 1), "m")
+    learner = Learner(clone(search), Target(y, ("no", "yes"), 1), "m")
     learner.fit(x, y, weights.to_numpy())
     expected = search.fit(x, y, sample_weight=weights).predict_proba(x)
     assert not learner.unweighted and learner.predict(x).probabilities == pytest.approx(expected)

@@ -7,11 +7,11 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from support import leaderboard, save, scores, standard, table
 
+from runner.core.target import Target
 from runner.data.table import Column, Dataset
+from runner.models.fit_spec import FitSpec
 from runner.models.preprocess import Standard
-from runner.models.recipe import Recipe
-from runner.models.training import Prepared
-from runner.predictions import Truth
+from runner.models.training import PreparedFold
 
 SPY = """
 from sklearn.dummy import DummyClassifier
@@ -147,7 +147,7 @@ def test_a_step_given_as_an_object_starts_afresh_in_each_fold():
         def transform(self, table):
             return np.full((len(table), 1), len(self.seen))
 
-    recipe = Recipe("m", None, {}, (Remembers(),))
-    dataset = Dataset((Column("a", "number", np.arange(6.0)),), Truth(np.arange(6.0)))
+    fit_spec = FitSpec("m", None, {}, (Remembers(),))
+    dataset = Dataset((Column("a", "number", np.arange(6.0)),), Target(np.arange(6.0)))
     for _ in range(2):
-        assert Prepared(dataset, np.arange(4), np.arange(4, 6), recipe, 0).test.max() == 1
+        assert PreparedFold(dataset, np.arange(4), np.arange(4, 6), fit_spec, 0).test.max() == 1

@@ -5,9 +5,9 @@ from sklearn.base import clone
 from support import save, scores, table
 from threadpoolctl import threadpool_limits
 
+from runner.core.target import Target
 from runner.models import sharing
 from runner.models.learner import Learner
-from runner.predictions import Truth
 from runner.store import runs
 
 VARIANTS = {
@@ -142,5 +142,5 @@ def test_spare_cores_change_no_score(foldboard, model):
 def test_spare_cores_go_to_a_forest_for_its_fit_alone(monkeypatch):
     forest, used = ensemble.RandomForestRegressor(), []
     monkeypatch.setattr(forest, "fit", lambda *_: used.append(forest.n_jobs))
-    Learner(forest, Truth(np.zeros(2)), "m").fit(np.zeros((2, 1)), np.zeros(2), None, threads=3)
+    Learner(forest, Target(np.zeros(2)), "m").fit(np.zeros((2, 1)), np.zeros(2), None, threads=3)
     assert (used, forest.n_jobs) == ([3], None)

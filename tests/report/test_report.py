@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from support import leaderboard, save, table
 
 from runner.analysis.diagnostics import GRID, Diagnostics
-from runner.analysis.outcome import analyse
+from runner.analysis.summary import analyse
 from runner.store import runs
 
 

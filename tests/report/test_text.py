@@ -12,7 +12,7 @@ import yaml
 from markdown_it import MarkdownIt
 from support import save, table
 
-from runner.redaction import redacted
+from runner.core.redaction import redacted
 from runner.report import escaping
 
 MODEL, CLASS, COLUMN = (

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from support import save, standard, table
 
-from runner.errors import InputError
+from runner.core.errors import InputError
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import py_compile
 import pytest
 from support import info, leaderboard, save, table
 
-from runner import sources
 from runner.config.experiment import load
+from runner.core import imports as sources
 from runner.models.fingerprint import Fingerprints
-from runner.models.recipe import Recipe
+from runner.models.fit_spec import FitSpec
 from runner.workflow.evaluate import prepare
 
 BASE = ["models=knn", "split.folds=2"]
@@ -30,12 +30,12 @@ class Model(DummyRegressor):
 
 
 @pytest.fixture
-def to_do(project, nurseries):
+def to_do(project, fork_servers):
     """The number of fits that a run would make."""
 
     def count(*words):
         experiment = load(words, multirun=False, config_dir=None, command="")
-        return prepare(experiment, nurseries, reports=False).work.task_count
+        return prepare(experiment, fork_servers, reports=False).work.task_count
 
     return count
 
@@ -100,10 +100,10 @@ def test_a_tuned_models_key_has_its_search(foldboard, to_do):
 
 @pytest.mark.parametrize("package", ["sklearn", "numpy", "scipy", "pandas", "lightgbm"])
 def test_library_versions_are_in_the_key(monkeypatch, package):
-    recipe, real = Recipe("m", "lightgbm.LGBMClassifier", {}, ()), sources.version_of
-    before = Fingerprints().of(recipe)
+    fit_spec, real = FitSpec("m", "lightgbm.LGBMClassifier", {}, ()), sources.version_of
+    before = Fingerprints().of(fit_spec)
     monkeypatch.setattr(sources, "version_of", lambda name: "0" if name == package else real(name))
-    assert Fingerprints().of(recipe) != before
+    assert Fingerprints().of(fit_spec) != before
 
 
 @pytest.fixture
@@ -184,7 +184,7 @@ model = make_pipeline(FunctionTransformer(scaled(107)), Model(Options()))
 def script_key(text):
     names = {"__name__": "__main__"}
     exec(text, names)
-    return Fingerprints().of(Recipe("m", names["model"], {}, ()))
+    return Fingerprints().of(FitSpec("m", names["model"], {}, ()))
 
 
 def test_code_in_a_script_or_notebook_is_in_the_key():

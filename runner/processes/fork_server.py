@@ -2,7 +2,7 @@
 
 The caller's process will not do: a child forked after OpenMP has run hangs, and multiprocessing's
 own fork server runs the caller's script again. This module stays light, so that the command line
-can start the nursery first and let it import while the config is read.
+can start the fork server first and let it import while the config is read.
 """
 
 import contextlib
@@ -13,7 +13,7 @@ import sys
 import threading
 from typing import Any
 
-from runner.errors import ExecutionError
+from runner.core.errors import ExecutionError
 
 _ONE_THREAD = (
     "OMP_NUM_THREADS",
@@ -23,7 +23,7 @@ _ONE_THREAD = (
 )
 _BOOT = (
     "import gc, pickle, sys; gc.disable(); sys.path[:] = pickle.load(sys.stdin.buffer); "
-    "from runner.execution.child import nurse; nurse()"
+    "from runner.processes.child import serve_forks; serve_forks()"
 )
 
 
@@ -33,7 +33,7 @@ def usable_cores() -> int:
     return int(cpu_count())
 
 
-class Nursery:
+class ForkServer:
     """The process starts on first use, and again if it is lost."""
 
     def __init__(self, *modules: str) -> None:
@@ -47,7 +47,7 @@ class Nursery:
         pickle.dump(message, self._process.stdin)
         self._process.stdin.flush()
 
-    def wake(self, *modules: str) -> None:
+    def preload(self, *modules: str) -> None:
         """Start importing, without waiting for it."""
         with self._lock, contextlib.suppress(OSError):
             new = [module for module in modules if module not in self._modules]
@@ -87,7 +87,7 @@ class Nursery:
     def start_worker(self, secret: bytes, paths: list[str]) -> tuple[int, Any]:
         """The worker's process id, and the address at which it waits."""
         with self._lock:
-            self.wake()
+            self.preload()
             started = self._ask("start", secret, paths, os.getcwd(), _environment())
             self._has_started_workers = True
             return started[0], started[1]
@@ -127,13 +127,13 @@ def _environment() -> dict[str, str]:
     return dict(os.environ) | dict.fromkeys(_ONE_THREAD, "1")
 
 
-class Nurseries:
+class ForkServers:
     """One for fits and one for figures, which import side by side with the caller."""
 
     def __init__(self) -> None:
         # What scikit-learn itself imports, and takes most of its time for.
-        self.fits = Nursery("scipy.stats")
-        self.figures = Nursery("runner.report.drawing")
+        self.fits = ForkServer("scipy.stats")
+        self.figures = ForkServer("runner.report.drawing")
 
     def close(self) -> None:
         self.fits.close()

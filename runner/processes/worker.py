@@ -13,9 +13,9 @@ from typing import Any
 
 import psutil
 
-from runner.execution import wire
-from runner.execution.nursery import Nursery
-from runner.predictions import Failure
+from runner.core.fit import Failure
+from runner.processes import messages
+from runner.processes.fork_server import ForkServer
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Limits:
 _UNLIMITED = Limits()
 
 
-class Remote:
+class RemoteFunction:
     """A function by its import path, so that only the worker pays for importing it."""
 
     def __init__(self, path: str) -> None:
@@ -44,15 +44,15 @@ class WorkerLost(Exception):
 
 
 class Worker:
-    def __init__(self, nursery: Nursery, import_paths: tuple[str, ...] = ()) -> None:
+    def __init__(self, fork_server: ForkServer, import_paths: tuple[str, ...] = ()) -> None:
         secret = os.urandom(32)
         paths = list(dict.fromkeys([*map(os.path.abspath, sys.path), *import_paths]))
-        self._nursery = nursery
-        self._pid, address = nursery.start_worker(secret, paths)
+        self._fork_server = fork_server
+        self._pid, address = fork_server.start_worker(secret, paths)
         self._process = psutil.Process(self._pid)
         self._link = Client(address, authkey=secret)
 
-    def call(self, function: Remote, *arguments: Any, limits: Limits = _UNLIMITED) -> Any:
+    def call(self, function: RemoteFunction, *arguments: Any, limits: Limits = _UNLIMITED) -> Any:
         stream = self.stream(function, *arguments, limits=limits)
         try:
             while True:
@@ -61,15 +61,15 @@ class Worker:
             return end.value
 
     def stream(
-        self, function: Remote, *arguments: Any, limits: Limits = _UNLIMITED
+        self, function: RemoteFunction, *arguments: Any, limits: Limits = _UNLIMITED
     ) -> Generator[Any, None, Any]:
         """What a generator yields in the worker. The limits count afresh after each message."""
         try:
             memory = self._process.memory_info().rss if limits.memory else 0
-            wire.send(self._link, (function, arguments))
+            messages.send(self._link, (function, arguments))
             while True:
                 self._wait(limits, memory)
-                kind, value, memory = wire.decode(wire.receive_raw(self._link))
+                kind, value, memory = messages.decode(messages.receive_raw(self._link))
                 if kind == "item":
                     yield value
                 elif kind != "beat":
@@ -102,7 +102,7 @@ class Worker:
         return total
 
     def _lost(self, cause: str | None) -> WorkerLost:
-        code, stack = self._nursery.stop_worker(self._pid, trace=cause is not None)
+        code, stack = self._fork_server.stop_worker(self._pid, trace=cause is not None)
         self._link.close()
         if cause is None:
             cause = "Crash: the worker process " + (
@@ -124,5 +124,5 @@ class Worker:
             self._process.kill()
 
     def close(self) -> None:
-        self._nursery.dismiss(self._pid)
+        self._fork_server.dismiss(self._pid)
         self._link.close()

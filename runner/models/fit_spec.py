@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from runner.errors import InputError
+from runner.core.errors import InputError
+from runner.core.target import Target
 from runner.metrics import registry
-from runner.predictions import Truth
 from runner.specs import MetricSpec, ModelSpec, Spec, SplitSpec
 
 POSITIVE_WEIGHT = "scale_pos_weight"
@@ -29,7 +29,7 @@ class Tuning(Spec, frozen=True):
         return int(min(math.prod(sizes), self.trials or math.inf))
 
 
-class Recipe(Spec, frozen=True):
+class FitSpec(Spec, frozen=True):
     name: str
     """For messages; it is no part of the key."""
     estimator: Any
@@ -53,11 +53,11 @@ class Recipe(Spec, frozen=True):
         return 1 + (self.tuning.candidates * self.tuning.inner.folds if self.tuning else 0)
 
 
-def recipe_for(
-    model: ModelSpec, truth: Truth, metrics: Sequence[MetricSpec], split: SplitSpec
-) -> Recipe | None:
+def fit_spec_for(
+    model: ModelSpec, target: Target, metrics: Sequence[MetricSpec], split: SplitSpec
+) -> FitSpec | None:
     """None if the model has no estimator for the task."""
-    estimator = model.classifier if truth.classes else model.regressor
+    estimator = model.classifier if target.classes else model.regressor
     if estimator is None:
         return None
     params = model.params
@@ -67,35 +67,35 @@ def recipe_for(
         params = {k: v for k, v in estimator.items() if k != "_target_"} | params
         estimator = estimator["_target_"]
     params = {key: value for key, value in params.items() if key not in model.tune}
-    tuning = _tuning(model, truth, metrics, split)
-    fixed = None if truth.positive is None or isinstance(model.threshold, str) else model.threshold
+    tuning = _tuning(model, target, metrics, split)
+    fixed = None if target.positive is None or isinstance(model.threshold, str) else model.threshold
     is_object = hasattr(estimator, "get_params") and not isinstance(estimator, type)
     names = repr([params, list(model.tune), list(estimator.get_params()) if is_object else None])
-    positive = truth.positive if POSITIVE_WEIGHT in names else None
-    return Recipe(model.name, estimator, params, model.preprocess, tuning, fixed, positive)
+    positive = target.positive if POSITIVE_WEIGHT in names else None
+    return FitSpec(model.name, estimator, params, model.preprocess, tuning, fixed, positive)
 
 
 def _tuning(
-    model: ModelSpec, truth: Truth, metrics: Sequence[MetricSpec], split: SplitSpec
+    model: ModelSpec, target: Target, metrics: Sequence[MetricSpec], split: SplitSpec
 ) -> Tuning | None:
-    threshold = model.threshold if truth.positive is not None else None
+    threshold = model.threshold if target.positive is not None else None
     if not model.tune and threshold != "tune":
         return None
     search = model.search
     if search.metric is not None:
-        if not registry.resolve(search.metric).suits(truth):
+        if not registry.resolve(search.metric).suits(target):
             raise InputError(
                 f"models.{model.name}.search.metric: {search.metric.name} does not suit "
                 "this target."
             )
-        registry.check(search.metric, truth)
+        registry.check(search.metric, target)
         metrics = [search.metric, *metrics]
     by_labels = [
         spec
         for spec, metric in zip(metrics, map(registry.resolve, metrics), strict=True)
-        if metric.needs == "labels" and not metric.is_one_sided(truth)
+        if metric.needs == "labels" and not metric.is_one_sided(target)
     ]
-    if not model.tune and search.metric and registry.resolve(search.metric).is_one_sided(truth):
+    if not model.tune and search.metric and registry.resolve(search.metric).is_one_sided(target):
         raise InputError(
             f"models.{model.name}.search.metric: {search.metric.name} is best at a threshold that "
             "flags every row or none. Choose one that counts both errors, such as fbeta or cost."
@@ -112,7 +112,7 @@ def _tuning(
             if threshold == "tune"
             else None
         ),
-        positive=truth.positive,
+        positive=target.positive,
     )
 
 

@@ -1,4 +1,4 @@
-"""Running work on Dask. Each Dask thread drives a lane, so time limits and isolation still hold."""
+"""Running work on Dask. Each Dask thread drives a supervisor, so time limits and isolation still hold."""
 
 import atexit
 import logging
@@ -18,21 +18,22 @@ from typing import Any
 
 import cloudpickle
 
-from runner.errors import ExecutionError, InputError, described
-from runner.execution import tasks
-from runner.execution.lane import Lane
-from runner.execution.nursery import Nursery
-from runner.execution.tasks import Batch, Outcome, Receiver, Work
-from runner.execution.worker import Limits
-from runner.predictions import Failure, digest
-from runner.redaction import redacted
-from runner.sources import Code, Modules, core_versions, own_code, version_of
+from runner.core.errors import ExecutionError, InputError, described
+from runner.core.fit import Failure
+from runner.core.imports import Code, Modules, core_versions, own_code, version_of
+from runner.core.keys import digest
+from runner.core.redaction import redacted
+from runner.execution.supervisor import WorkerSupervisor
+from runner.planning import tasks
+from runner.planning.tasks import Batch, FitResult, Receiver, Work
+from runner.processes.fork_server import ForkServer
+from runner.processes.worker import Limits
 from runner.specs import ExecutorSpec
 
 # Results come back when a Dask task ends, so one holds no more than this much expected work.
 _TASK_SECONDS = 0.5
 _TASKS_A_THREAD = 4
-_Answer = list[tuple[str, dict[str, Outcome], float]]
+_Answer = list[tuple[str, dict[str, FitResult], float]]
 """For each fit of a Dask task: its kind, its outcomes and its seconds."""
 
 
@@ -51,7 +52,7 @@ class _Job:
 
 @dataclass(frozen=True)
 class _Sealed:
-    """A pickle that only a lane's process opens, so that no user's code runs in a Dask worker."""
+    """A pickle that only a supervisor's process opens, so that no user's code runs in a Dask worker."""
 
     content: bytes
 
@@ -78,36 +79,38 @@ def _refuse_other(versions: dict[str, str], job: _Job) -> None:
 
 
 class _Host:
-    """One run's lanes and the user's modules, inside one Dask worker."""
+    """One run's supervisors and the user's modules, inside one Dask worker."""
 
     def __init__(self, job: _Job) -> None:
         _refuse_other(_versions(job.libraries), job)
         self._limits, self._modules, self._closed = job.limits, job.modules, False
-        self._lanes: dict[int, Lane] = {}
+        self._supervisors: dict[int, WorkerSupervisor] = {}
         self._folder = tempfile.TemporaryDirectory(prefix="foldboard-")
         for name, source in job.files.items():
             file = Path(self._folder.name, name)
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(source)
 
-    def lane(self) -> Lane:
+    def supervisor(self) -> WorkerSupervisor:
         """The calling thread's. Once the run has ended, it runs nothing."""
-        lane = Lane(_nursery, (self._folder.name,), self._limits, self._modules)
+        supervisor = WorkerSupervisor(
+            _fork_server, (self._folder.name,), self._limits, self._modules
+        )
         if self._closed:
-            lane.cancel()
-        return self._lanes.setdefault(threading.get_ident(), lane)
+            supervisor.cancel()
+        return self._supervisors.setdefault(threading.get_ident(), supervisor)
 
     def close(self) -> None:
         with _lock:
-            self._closed, lanes, self._lanes = True, self._lanes, {}
-        for lane in lanes.values():
-            lane.cancel()
-            lane.close()
+            self._closed, supervisors, self._supervisors = True, self._supervisors, {}
+        for supervisor in supervisors.values():
+            supervisor.cancel()
+            supervisor.close()
         self._folder.cleanup()
 
 
-_nursery = Nursery()
-atexit.register(_nursery.close)
+_fork_server = ForkServer()
+atexit.register(_fork_server.close)
 _hosts: weakref.WeakKeyDictionary[_Job, _Host] = weakref.WeakKeyDictionary()
 _lock = threading.Lock()
 
@@ -120,11 +123,11 @@ def _run_there(job: _Job, dataset: bytes, piece: bytes) -> _Answer:
             # thread, so the closing gets one of its own.
             closer = threading.Thread(target=_hosts[job].close, daemon=True)
             weakref.finalize(job, closer.start).atexit = False
-        lane = _hosts[job].lane()
-    _nursery.wake(*job.preloaded)
+        supervisor = _hosts[job].supervisor()
+    _fork_server.preload(*job.preloaded)
     batch = pickle.loads(piece)
-    batch.tasks = [replace(t, recipes=tuple(map(_Sealed, t.recipes))) for t in batch.tasks]
-    results = lane.run(batch, partial(pickle.loads, dataset))
+    batch.tasks = [replace(t, fit_specs=tuple(map(_Sealed, t.fit_specs))) for t in batch.tasks]
+    results = supervisor.run(batch, partial(pickle.loads, dataset))
     return [(task.kind, outcomes, seconds) for task, outcomes, seconds in results]
 
 
@@ -148,7 +151,7 @@ def _client(executor: ExecutorSpec, jobs: int) -> Iterator[Any]:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         # Whatever goes wrong is told in one message of ours.
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
-        # Threads are enough: every fit runs in a process of its lane.
+        # Threads are enough: every fit runs in a process of its supervisor.
         address = executor.address or stack.enter_context(
             LocalCluster(
                 n_workers=1,
@@ -199,7 +202,7 @@ def _pieces(work: Work, measured: dict[str, float]) -> Iterator[Batch]:
 
 
 def _packed(batch: Batch) -> bytes:
-    packed = [replace(t, recipes=tuple(map(cloudpickle.dumps, t.recipes))) for t in batch.tasks]
+    packed = [replace(t, fit_specs=tuple(map(cloudpickle.dumps, t.fit_specs))) for t in batch.tasks]
     return pickle.dumps(replace(batch, tasks=packed))
 
 
@@ -213,7 +216,7 @@ def run(
     tick: Callable[[], None],
 ) -> None:
     libraries = tuple(code.libraries)
-    preloaded = tasks.modules([task.recipes[0] for batch in work.batches for task in batch.tasks])
+    preloaded = tasks.modules([task.fit_specs[0] for batch in work.batches for task in batch.tasks])
     job = _Job(
         os.urandom(8).hex(),
         limits,

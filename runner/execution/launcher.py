@@ -14,14 +14,15 @@ from pathlib import Path
 import cloudpickle
 import msgspec
 
-from runner.errors import InputError, described
-from runner.execution import local, tasks
-from runner.execution.nursery import Nursery, usable_cores
-from runner.execution.tasks import Batch, Outcome, Receiver, Work
-from runner.execution.worker import Limits
-from runner.files import write_atomically
-from runner.predictions import Failure
-from runner.sources import add_import_paths
+from runner.core.errors import InputError, described
+from runner.core.files import write_atomically
+from runner.core.fit import Failure
+from runner.core.imports import add_import_paths
+from runner.execution import local
+from runner.planning import tasks
+from runner.planning.tasks import Batch, FitResult, Receiver, Work
+from runner.processes.fork_server import ForkServer, usable_cores
+from runner.processes.worker import Limits
 from runner.store.store import Store
 
 Launch = Callable[[Callable[[int], None], int, str], None]
@@ -108,10 +109,12 @@ def _run_there(
     batches, modules = pickle.loads(order.read_bytes())
     keys = {batch.dataset for batch in batches}
     datasets = {key: pickle.loads((folder / f"{key}.input").read_bytes()) for key in keys}
-    nursery = Nursery(*tasks.modules([task.recipes[0] for b in batches for task in b.tasks]))
+    fork_server = ForkServer(
+        *tasks.modules([task.fit_specs[0] for b in batches for task in b.tasks])
+    )
     lock = threading.Lock()
 
-    def save(key: str, outcome: Outcome) -> None:
+    def save(key: str, outcome: FitResult) -> None:
         if isinstance(outcome, bytes):
             store.put(key, outcome)
         line = msgspec.json.encode((key, None if isinstance(outcome, bytes) else outcome))
@@ -125,6 +128,6 @@ def _run_there(
         if abs(time.time() - log.stat().st_mtime) > 1:
             log.touch()
 
-    with closing(nursery), suppress(_Withdrawn):
+    with closing(fork_server), suppress(_Withdrawn):
         work = Work(datasets, batches, import_paths, modules)
-        local.run(work, nursery, jobs or usable_cores(), limits, save, show_life)
+        local.run(work, fork_server, jobs or usable_cores(), limits, save, show_life)

@@ -8,8 +8,8 @@ import msgspec
 from runner.analysis import comparison, gates
 from runner.analysis.gates import Reference
 from runner.analysis.leaderboard import Leaderboard
-from runner.analysis.outcome import GATE_FAILED, Outcome
-from runner.errors import InputError
+from runner.analysis.summary import GATE_FAILED, Analysis
+from runner.core.errors import InputError
 from runner.specs import Settings
 from runner.store import runs
 from runner.store.record import Run, RunInfo, Standing
@@ -18,7 +18,7 @@ from runner.workflow.rescoring import compared, rescored
 History = list[tuple[Path, RunInfo]]
 
 
-class Earlier:
+class ReferenceRuns:
     def __init__(self, settings: Settings) -> None:
         """A run that is named is opened now, so that a wrong name costs no fit."""
         self._settings = settings
@@ -48,9 +48,9 @@ class Earlier:
         name = self._named.info.name if self._named else self._settings.name
         return [(folder, info) for folder, info in runs.under(*self._places) if info.name == name]
 
-    def judge(self, outcome: Outcome) -> None:
+    def judge(self, analysis: Analysis) -> None:
         """Enter the comparison and the gates' results in the run's record."""
-        settings, run, boards = self._settings, outcome.run, outcome.boards
+        settings, run, boards = self._settings, analysis.run, analysis.boards
         previous = settings.against == "previous"
         history = self._history() if previous or (self._drops and not self._pinned) else []
         other = _previous(history, run.info) if previous else self._named

@@ -3,27 +3,30 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from runner.core.fit import Failure
+from runner.core.imports import Modules
 from runner.data.table import Dataset
-from runner.execution.nursery import Nursery
-from runner.execution.tasks import Batch, Outcome, Task
-from runner.execution.worker import Limits, Remote, Worker, WorkerLost
-from runner.predictions import Failure
-from runner.sources import Modules
+from runner.planning.tasks import Batch, FitResult, Task
+from runner.processes.fork_server import ForkServer
+from runner.processes.worker import Limits, RemoteFunction, Worker, WorkerLost
 
-_KEEP, _RUN = Remote("runner.execution.fitting:keep"), Remote("runner.execution.fitting:run")
-_PIN = Remote("runner.sources:pin")
+_KEEP, _RUN = (
+    RemoteFunction("runner.execution.fitting:keep"),
+    RemoteFunction("runner.execution.fitting:run"),
+)
+_PIN = RemoteFunction("runner.core.imports:pin")
 _CELLS_HELD = 20_000_000
 
 
-class Lane:
+class WorkerSupervisor:
     def __init__(
         self,
-        nursery: Nursery,
+        fork_server: ForkServer,
         import_paths: tuple[str, ...],
         limits: Limits,
         modules: Modules | None = None,
     ) -> None:
-        self._nursery, self._import_paths, self._limits = nursery, import_paths, limits
+        self._fork_server, self._import_paths, self._limits = fork_server, import_paths, limits
         self._modules = modules
         self._worker: Worker | None = None
         self._held: dict[str, int] = {}
@@ -31,7 +34,7 @@ class Lane:
 
     def run(
         self, batch: Batch, dataset: Callable[[], Dataset], threads: int = 1
-    ) -> Iterator[tuple[Task, dict[str, Outcome], float]]:
+    ) -> Iterator[tuple[Task, dict[str, FitResult], float]]:
         """Each task with its outcomes and seconds. If cancelled, it ends early and blames none."""
         left = list(batch.tasks)
         while left and not self._cancelled:
@@ -47,7 +50,7 @@ class Lane:
 
     def _ready(self, key: str, dataset: Callable[[], Dataset]) -> Worker:
         if self._worker is None:
-            self._worker, self._held = Worker(self._nursery, self._import_paths), {}
+            self._worker, self._held = Worker(self._fork_server, self._import_paths), {}
             if self._modules:
                 self._worker.call(_PIN, self._modules)
         if self._cancelled:
@@ -71,11 +74,11 @@ class Lane:
             worker.close()
 
 
-def _settle(left: list[Task], outcome: list[bytes] | Failure) -> tuple[Task, dict[str, Outcome]]:
+def _settle(left: list[Task], outcome: list[bytes] | Failure) -> tuple[Task, dict[str, FitResult]]:
     task = left.pop(0)
     if not isinstance(outcome, Failure):
         return task, dict(zip(task.keys, outcome, strict=True))
     if len(task.keys) > 1:
         # Only the largest has failed; the smaller ones get a fit of their own.
-        left.append(replace(task, recipes=task.recipes[1:], keys=task.keys[1:]))
+        left.append(replace(task, fit_specs=task.fit_specs[1:], keys=task.keys[1:]))
     return task, {task.keys[0]: outcome}

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from runner.errors import StorageError
+from runner.core.errors import StorageError
 
 PARTIAL = ".partial-"
 

@@ -1,4 +1,4 @@
-"""What runs inside the nursery and inside each worker."""
+"""What runs inside the fork server and inside each worker."""
 
 import contextlib
 import faulthandler
@@ -15,14 +15,14 @@ from typing import Any
 
 import psutil
 
-from runner.execution import wire
+from runner.processes import messages
 
 _POSIX = os.name == "posix"
 _link: Any = None
 _self: Any = None
 
 
-def nurse() -> None:
+def serve_forks() -> None:
     """Answer the caller until its pipe closes, as it does even if the caller is killed."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What estimators print must not mix with answers, or with the leaderboard.
@@ -57,7 +57,7 @@ def nurse() -> None:
 
 def _load(module: str) -> None:
     # scikit-learn 1.9 imports pandas if it can, and never uses it. That is a quarter of the wait
-    # before the first fit, so pandas is hidden until a recipe asks for it.
+    # before the first fit, so pandas is hidden until a fit spec asks for it.
     hides_pandas = module != "pandas" and "pandas" not in sys.modules
     if hides_pandas:
         sys.modules["pandas"] = None  # type: ignore[assignment]
@@ -104,19 +104,19 @@ def _stop(process: Any, dumps: Any, trace: bool) -> tuple[int, str]:
 
 
 def _work(
-    nursery: Any, secret: bytes, paths: list[str], folder: str, environment: dict[str, str]
+    fork_server: Any, secret: bytes, paths: list[str], folder: str, environment: dict[str, str]
 ) -> None:
     global _link, _self
     if _POSIX:
         os.setpgid(0, 0)
-        faulthandler.enable(nursery.fileno())
-        faulthandler.register(signal.SIGUSR1, nursery.fileno())
+        faulthandler.enable(fork_server.fileno())
+        faulthandler.register(signal.SIGUSR1, fork_server.fileno())
     if sys.platform == "linux":
         import ctypes
 
-        # PR_SET_PDEATHSIG: end if the nursery is killed.
+        # PR_SET_PDEATHSIG: end if the fork server is killed.
         ctypes.CDLL(None).prctl(1, signal.SIGKILL)
-    # The nursery's input carries its orders, which a program that a model starts must not read.
+    # The fork server's input carries its orders, which a program that a model starts must not read.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.chdir(folder)
     os.environ.clear()
@@ -127,17 +127,17 @@ def _work(
     # A socket or pipe of this machine, never a port; on Linux one that leaves no file behind.
     address = f"\0foldboard-{os.urandom(12).hex()}" if sys.platform == "linux" else None
     with Listener(address, authkey=secret) as listener:
-        nursery.send(listener.address)
+        fork_server.send(listener.address)
         _link = listener.accept()
     _self = psutil.Process()
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            _serve(wire.receive_raw(_link))
+            _serve(messages.receive_raw(_link))
 
 
-def _serve(request: wire.Raw) -> None:
+def _serve(request: messages.Raw) -> None:
     try:
-        function, arguments = wire.decode(request)
+        function, arguments = messages.decode(request)
         result = function(*arguments)
         if isinstance(result, types.GeneratorType):
             for item in result:
@@ -150,10 +150,10 @@ def _serve(request: wire.Raw) -> None:
 
 
 def _tell(kind: str, value: Any) -> None:
-    wire.send(_link, (kind, value, _self.memory_info().rss))
+    messages.send(_link, (kind, value, _self.memory_info().rss))
 
 
-def beat() -> None:
+def restart_limits() -> None:
     """Tell the caller that a new fit begins, so that its time and memory count from now."""
     if _link is not None:
         _tell("beat", None)

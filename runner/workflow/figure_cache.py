@@ -6,20 +6,22 @@ from contextlib import closing, suppress
 
 import msgspec
 
-from runner.errors import ExecutionError, StorageError
-from runner.execution.nursery import Nursery, usable_cores
-from runner.execution.worker import Remote, Worker, WorkerLost
-from runner.predictions import digest
+from runner.core.errors import ExecutionError, StorageError
+from runner.core.imports import own_code, version_of
+from runner.core.keys import digest
+from runner.processes.fork_server import ForkServer, usable_cores
+from runner.processes.worker import RemoteFunction, Worker, WorkerLost
 from runner.report.view import Figure
-from runner.sources import own_code, version_of
 from runner.store import blob
 from runner.store.store import Store
 
-_DRAW = Remote("runner.report.drawing:draw")
+_DRAW = RemoteFunction("runner.report.drawing:draw")
 _MOST_WORKERS = 8
 
 
-def paint(figures: Sequence[Figure], store: Store, nursery: Nursery, jobs: int | None) -> list[str]:
+def draw_figures(
+    figures: Sequence[Figure], store: Store, fork_server: ForkServer, jobs: int | None
+) -> list[str]:
     """Fill in each figure's SVG, and return their keys in the store."""
     code = digest(version_of("matplotlib"), own_code("report/drawing.py", "report/escaping.py"))
     keys = ["figures/" + digest(code, msgspec.msgpack.encode(figure.chart)) for figure in figures]
@@ -31,7 +33,7 @@ def paint(figures: Sequence[Figure], store: Store, nursery: Nursery, jobs: int |
             waiting.append((key, figure))
 
     def draw() -> None:
-        with closing(Worker(nursery)) as worker, suppress(IndexError):
+        with closing(Worker(fork_server)) as worker, suppress(IndexError):
             while True:
                 key, figure = waiting.pop()
                 figure.svg = worker.call(_DRAW, figure.chart)

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from runner.core.fit import Failure
+from runner.core.fold import Fold
+from runner.core.imports import Modules
 from runner.data.table import Dataset
-from runner.models.recipe import Recipe
+from runner.models.fit_spec import FitSpec
 from runner.models.sharing import size_of, sklearn_name
-from runner.predictions import Failure, Fold
-from runner.sources import Modules
 
 # Seconds a fit, and seconds a million cells, for 100 trees where there are trees. They only set
 # the order until a first fit has been timed.
@@ -24,15 +25,15 @@ _ROUGH_COST = {
 }
 _LIBRARY_COST, _UNKNOWN_COST = (0.003, 0.1), (0.02, 2)
 
-Outcome = bytes | Failure
-Receiver = Callable[[str, Outcome], None]
+FitResult = bytes | Failure
+Receiver = Callable[[str, FitResult], None]
 
 
 @dataclass(frozen=True)
 class Task:
-    """One fit, which serves several recipes if the first is a larger version of the others."""
+    """One fit, which serves several fit specs if the first is a larger version of the others."""
 
-    recipes: tuple[Recipe, ...]
+    fit_specs: tuple[FitSpec, ...]
     keys: tuple[str, ...]
     estimate: float
 
@@ -65,20 +66,20 @@ class Work:
         return sum(len(batch.tasks) for batch in self.batches)
 
 
-def estimate(recipe: Recipe, cells: int) -> float:
-    name = sklearn_name(recipe.estimator)
+def estimate(fit_spec: FitSpec, cells: int) -> float:
+    name = sklearn_name(fit_spec.estimator)
     costs = [cost for prefix, cost in _ROUGH_COST.items() if name.startswith(prefix)]
     fixed, growing = costs[0] if costs else _LIBRARY_COST if name else _UNKNOWN_COST
-    size = size_of(recipe.estimator, recipe.params) or 100
-    return (fixed + growing * cells / 1e6) * size / 100 * recipe.fits
+    size = size_of(fit_spec.estimator, fit_spec.params) or 100
+    return (fixed + growing * cells / 1e6) * size / 100 * fit_spec.fits
 
 
-def modules(recipes: list[Recipe]) -> list[str]:
-    """What the nursery may import for its workers: only scikit-learn is trusted not to harm it."""
+def modules(fit_specs: list[FitSpec]) -> list[str]:
+    """What the fork server may import for its workers: only scikit-learn is trusted not to harm it."""
     paths = [
         r.estimator if isinstance(r.estimator, str) else type(r.estimator).__module__ + "."
-        for r in recipes
+        for r in fit_specs
     ]
     names = {path.rpartition(".")[0] for path in paths if path.startswith("sklearn.")}
-    frames = ["pandas"] if any(r.preprocess[:1] != ("standard",) for r in recipes) else []
+    frames = ["pandas"] if any(r.preprocess[:1] != ("standard",) for r in fit_specs) else []
     return [*frames, "runner.execution.fitting", *sorted(names)]

@@ -11,7 +11,7 @@ FIT_FAILED, GATE_FAILED = 3, 4
 
 
 @dataclass
-class Outcome:
+class Analysis:
     run: Run
     boards: list[Leaderboard]
     overalls: list[Overall]
@@ -26,12 +26,12 @@ class Outcome:
         return FIT_FAILED if any(score.failed.any() for score in scores) else 0
 
 
-def analyse(run: Run) -> Outcome:
+def analyse(run: Run) -> Analysis:
     """Score the run, and enter the verdict, findings and standings in its record."""
     boards = leaderboards(run.boards)
-    outcome, info = Outcome(run, boards, across.overalls(boards)), run.info
-    info.verdict = "\n".join(verdict.of_run(boards, outcome.overalls))
+    analysis, info = Analysis(run, boards, across.overalls(boards)), run.info
+    info.verdict = "\n".join(verdict.of_run(boards, analysis.overalls))
     info.findings = [finding for board in boards for finding in findings.of_board(board)]
     info.standings = [board.standing() for board in boards]
     info.data = {board.record.dataset: board.record.data_hash for board in run.boards}
-    return outcome
+    return analysis

@@ -16,7 +16,7 @@ from types import CodeType
 from typing import Any
 
 from runner import __version__
-from runner.errors import InputError, described, hint
+from runner.core.errors import InputError, described, hint
 from runner.resources import PACKAGE
 
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "numpy": "numpy", "scipy": "scipy", "pandas": "pandas"}

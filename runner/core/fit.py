@@ -1,0 +1,68 @@
+"""What a fit leaves behind: its predictions and timings, or the reason why it has none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from runner.core.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """One model's answers for some rows. Scores have a column for each class of the dataset."""
+
+    values: Array
+    probabilities: Array | None = None
+    decisions: Array | None = None
+
+    @property
+    def scores(self) -> Array | None:
+        return self.decisions if self.probabilities is None else self.probabilities
+
+    @classmethod
+    def joined(cls, parts: Sequence["Predicted"]) -> "Predicted":
+        def join(arrays: list[Any]) -> Any:
+            return None if any(each is None for each in arrays) else np.concatenate(arrays)
+
+        fields = ("values", "probabilities", "decisions")
+        return cls(*(join([getattr(part, field) for part in parts]) for field in fields))
+
+    def taken(self, rows: Array) -> "Predicted":
+        scores = (self.probabilities, self.decisions)
+        return Predicted(
+            self.values[rows], *(each if each is None else each[rows] for each in scores)
+        )
+
+    def cut_at(self, threshold: float | None, positive: int | None) -> "Predicted":
+        """Predict the positive class wherever its score reaches the threshold."""
+        if threshold is None or positive is None or self.scores is None:
+            return self
+        values = np.where(self.scores[:, positive] >= threshold, positive, 1 - positive)
+        return Predicted(values, self.probabilities, self.decisions)
+
+
+class FitInfo(Struct, frozen=True, omit_defaults=True):
+    fit_seconds: float
+    predict_seconds: float
+    features: int
+    shared: bool = False
+    """The model was cut from a larger one, and `fit_seconds` is its share by size."""
+    unweighted: bool = False
+    warnings: dict[str, int] = {}
+    chosen: dict[str, str] = {}
+    threshold: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    info: FitInfo
+    test: Predicted
+    train: Predicted | None = None
+
+
+class Failure(Struct, frozen=True):
+    message: str
+    traceback: str = ""

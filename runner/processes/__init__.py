@@ -1,0 +1,1 @@
+"""Worker processes: starting them, calling them, and ending them."""
