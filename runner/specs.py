@@ -16,10 +16,15 @@ MAX_CANDIDATES = 100_000
 
 
 class Spec(Struct, frozen=True, omit_defaults=True):
-    pass
+    """A part of an experiment, validated and frozen."""
 
 
 class DatasetSpec(Spec, frozen=True):
+    """Where a table comes from, how to read it, and the roles of its columns.
+
+    Exported models hold one, pickled by position, so a new field goes at the end.
+    """
+
     name: str
     path: str | None = None
     url: str | None = None
@@ -61,6 +66,8 @@ class DatasetSpec(Spec, frozen=True):
 
 
 class SplitSpec(Spec, frozen=True):
+    """How rows are divided into training and test rows."""
+
     kind: Literal["kfold", "holdout", "given"]
     folds: Folds = 10
     repeats: Count = 1
@@ -70,6 +77,8 @@ class SplitSpec(Spec, frozen=True):
 
 
 class MetricSpec(Spec, frozen=True):
+    """A metric by its name or function, with its options."""
+
     name: str
     label: str | None = None
     function: Any = None
@@ -79,6 +88,8 @@ class MetricSpec(Spec, frozen=True):
 
 
 class SearchSpec(Spec, frozen=True):
+    """How a model's `tune` is searched."""
+
     method: Literal["grid", "random"] | None = None
     trials: Count = 20
     folds: Folds = 5
@@ -86,7 +97,7 @@ class SearchSpec(Spec, frozen=True):
 
 
 class ModelSpec(Spec, frozen=True):
-    """One leaderboard row: a `grid` has been expanded by the time this is made."""
+    """A model's keys. A `grid` has been expanded into several of these."""
 
     name: str
     classifier: Any = None
@@ -100,6 +111,8 @@ class ModelSpec(Spec, frozen=True):
 
 
 class GateSpec(Spec, frozen=True):
+    """A limit that a run's score must keep."""
+
     metric: str
     min: float | None = None
     max: float | None = None
@@ -109,6 +122,8 @@ class GateSpec(Spec, frozen=True):
 
 
 class ExecutorSpec(Spec, frozen=True):
+    """Where fits run."""
+
     kind: Literal["local", "dask"] = "local"
     address: str | None = None
     wait: Annotated[float, Meta(gt=0)] = 30
@@ -133,25 +148,29 @@ class Settings(Spec, frozen=True):
 
 
 class CandidateSpec(Spec, frozen=True):
+    """One model with one setting: a line of a leaderboard."""
+
     label: str
     model: ModelSpec
     setting: dict[str, Any]
-    """What tells this row from the others of its model."""
+    """What tells it from the others of its model."""
 
 
 class BoardSpec(Spec, frozen=True):
-    """Rows that are scored on the same folds of one dataset, and so may be ranked."""
+    """Candidates that are scored on the same folds of one dataset, and so may be ranked."""
 
     dataset_label: str
     split_label: str
     dataset: DatasetSpec
     split: SplitSpec
     seeds: tuple[int, ...]
-    rows: tuple[CandidateSpec, ...]
+    candidates: tuple[CandidateSpec, ...]
     metrics: tuple[MetricSpec, ...]
 
 
 class Experiment(Spec, frozen=True):
+    """All that one run asks for."""
+
     settings: Settings
     boards: tuple[BoardSpec, ...]
     config: dict[str, Any]
@@ -159,3 +178,9 @@ class Experiment(Spec, frozen=True):
     import_paths: Names
     launcher: dict[str, Any] | None = None
     notes: Names = ()
+    from_environment: dict[str, str] = {}
+    """The values that the config took from the environment, each with its interpolation."""
+    sklearn_config: dict[str, Any] = {}
+    """What the caller has changed with `sklearn.set_config`."""
+    from_python: bool = False
+    """The caller is a script or notebook, which may have changed its modules' globals."""

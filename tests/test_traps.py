@@ -233,7 +233,7 @@ def test_weights_reach_the_fit_and_the_score(foldboard):
 
 @pytest.mark.parametrize(
     ("metric", "folds", "reason"),
-    [("adjusted_r2", 2, "more rows"), ("mape", 2, "is 0"), ("r2", 20, "one value")],
+    [("adjusted_r2", 2, "more rows"), ("mape", 2, "is 0")],
 )
 def test_meaningless_scores_are_undefined(foldboard, metric, folds, reason):
     frame = noise(20, 12).assign(y=np.arange(20) % 3 / 2)
@@ -241,6 +241,12 @@ def test_meaningless_scores_are_undefined(foldboard, metric, folds, reason):
         foldboard(*save(frame), "models=ridge", f"metrics={metric}", f"split.folds={folds}").folder
     )
     assert set(found.status) == {"undefined"} and found.reason.str.contains(reason).all()
+
+
+def test_r2_on_one_row_is_undefined(foldboard):
+    words = ["models=ridge", "metrics=r2", "split=holdout", "split.test_size=0.01"]
+    found = scores(foldboard(*save(noise(20, 2).assign(y=np.arange(20) / 2)), *words).folder)
+    assert found.status.item() == "undefined" and "one value" in found.reason.item()
 
 
 def test_the_best_of_fifty_settings_on_noise(foldboard):

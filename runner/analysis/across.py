@@ -33,19 +33,20 @@ class Overall:
         clear = self.friedman is not None and self.friedman[1] < ALPHA
         return bool(clear and self.p is not None and self.p[a, b] < ALPHA)
 
-    def cliques(self) -> list[tuple[int, int]]:
-        """The longest runs of neighbours in rank among which no pair differs."""
-        runs: list[tuple[int, int]] = []
-        last = 0
-        for first in range(len(self.models)):
-            last = max(last, first)
-            while last + 1 < len(self.models) and not any(
-                self.differ(each, last + 1) for each in range(first, last + 1)
-            ):
-                last += 1
-            if last > first and (not runs or last > runs[-1][1]):
-                runs.append((first, last))
-        return runs
+    def cliques(self, among: int | None = None) -> list[list[int]]:
+        """Sets of models within which no pair differs, such that every pair that does not differ
+        is in one. They need not be neighbours in rank. `among` takes the first so many models."""
+        models = range(len(self.models))[:among]
+        found: list[list[int]] = []
+        for pair in combinations(models, 2):
+            if self.differ(*pair) or any(set(pair) <= set(clique) for clique in found):
+                continue
+            clique = list(pair)
+            for other in (*models[pair[0] :], *reversed(models[: pair[0]])):
+                if other not in clique and not any(self.differ(other, member) for member in clique):
+                    clique.append(other)
+            found.append(sorted(clique))
+        return found
 
 
 def datasets_needed(models: int) -> int:

@@ -8,9 +8,10 @@ import numpy as np
 from runner.analysis import inference
 from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.scoring import ScoredModel
+from runner.core import nested
 from runner.core.errors import listed
 from runner.core.redaction import OBJECT
-from runner.store.record import Change, Comparison, RunInfo
+from runner.store.record import Board, Change, Comparison, RunInfo
 
 
 def compare(
@@ -104,64 +105,80 @@ def _lost(before: Leaderboard, after: Leaderboard) -> list[ScoredModel]:
 
 
 def _differences(before: Leaderboard, after: Leaderboard) -> Iterator[str]:
-    old, new = before.board, after.board
+    yield from _of_data(before.board, after.board)
+    yield from _of_folds(before.board, after.board)
+    yield from _of_ranking(before, after)
+    yield from _of_models(before, after)
+
+
+def _of_data(old: Board, new: Board) -> Iterator[str]:
     if old.record.dataset != new.record.dataset:
         yield f"it is compared with {old.record.dataset}."
     if old.record.data_hash != new.record.data_hash:
-        sizes = [f"{len(each.target.y):,} rows" for each in (old, new)]
-        yield "the data changed" + (
-            "." if sizes[0] == sizes[1] else f", from {sizes[0]} to {sizes[1]}."
-        )
-    roles = [{name: role for name, role, _ in each.record.roles} for each in (old, new)]
-    yield from (f"the column {text}" for text in _changed(roles[0], roles[1], "absent"))
+        old_size, new_size = len(old.rows), len(new.rows)
+        sizes = "" if old_size == new_size else f", from {old_size:,} rows to {new_size:,} rows"
+        yield f"the data changed{sizes}."
+    old_roles, new_roles = (
+        {name: role for name, role, _ in board.record.roles} for board in (old, new)
+    )
+    yield from (f"the column {text}" for text in _changed(old_roles, new_roles, "absent"))
     if old.target.positive != new.target.positive:
         yield "the positive class changed."
+
+
+def _of_folds(old: Board, new: Board) -> Iterator[str]:
     if old.folds_hash != new.folds_hash:
-        texts = (old.record.split_text, new.record.split_text)
-        change = "" if texts[0] == texts[1] else f" ({texts[0]}; now {texts[1]})"
+        old_text, new_text = old.record.split_text, new.record.split_text
+        change = "" if old_text == new_text else f" ({old_text}; now {new_text})"
         yield f"the folds or their targets differ{change}, so the tests are not paired."
-    seeds = [list(dict.fromkeys(fold.seed for fold in each.folds)) for each in (old, new)]
-    if seeds[0] != seeds[1]:
-        yield f"the seed went from {listed(seeds[0])} to {listed(seeds[1])}."
+    old_seeds, new_seeds = (
+        list(dict.fromkeys(fold.seed for fold in board.folds)) for board in (old, new)
+    )
+    if old_seeds != new_seeds:
+        yield f"the seed went from {listed(old_seeds)} to {listed(new_seeds)}."
+
+
+def _of_ranking(before: Leaderboard, after: Leaderboard) -> Iterator[str]:
     if before.metric.name != after.metric.name:
         yield f"it was ranked by {before.metric.name}, and is now ranked by {after.metric.name}."
     if before.leader and after.leader and before.leader.label != after.leader.label:
         yield f"the leader was {before.leader.label}, and is now {after.leader.label}."
-    earlier, later = ({model.label: model for model in each.models} for each in (before, after))
+
+
+def _of_models(before: Leaderboard, after: Leaderboard) -> Iterator[str]:
+    earlier, later = ({model.label: model for model in board.models} for board in (before, after))
     if came := [label for label in later if label not in earlier]:
         yield f"new models: {listed(came, 20)}."
     if went := [label for label in earlier if label not in later]:
         yield f"models that are gone: {listed(went, 20)}."
+    same_data = before.board.record.data_hash == after.board.record.data_hash
     recoded, lost = [], set(_lost(before, after))
-    for label in (each for each in later if each in earlier):
-        a, b = earlier[label], later[label]
-        changed = list(
-            _changed(_flat(a.model.record.spec), _flat(b.model.record.spec), "its default")
-        )
+    for label in filter(earlier.__contains__, later):
+        old, new = earlier[label], later[label]
+        changed = list(_changed(_settings(old), _settings(new), "its default"))
         yield from (f"{label}: {text}" for text in changed)
-        if not changed and old.record.data_hash == new.record.data_hash and _code(a) != _code(b):
+        if same_data and not changed and _code(old) != _code(new):
             recoded.append(label)
-        if b in lost:
-            yield f"{label} no longer has a score: {b.scores[after.metric.name].reason}"
-        elif a.failures and not b.failures:
+        if new in lost:
+            yield f"{label} no longer has a score: {new.scores[after.metric.name].reason}"
+        elif old.failures and not new.failures:
             yield f"{label} no longer fails."
     if recoded:
         yield f"the code, a library or the tuning's metric changed under {listed(recoded, 20)}."
 
 
-def _code(model: ScoredModel) -> str:
-    """The part of a key that is the same for all folds."""
-    return model.model.record.keys[0].partition("/")[0]
+def _code(model: ScoredModel) -> object:
+    """The part of its keys that is the same for all folds, and the code that lies outside them."""
+    return model.model.record.keys[0].partition("/")[0], next(
+        (info.loaded_code for info in model.infos), {}
+    )
 
 
-def _flat(spec: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in spec.items():
-        if isinstance(value, dict) and OBJECT not in value:
-            flat |= _flat(value, f"{prefix}{key}.")
-        elif prefix + key != "description":
-            flat[prefix + key] = value[OBJECT] if isinstance(value, dict) else value
-    return flat
+def _settings(model: ScoredModel) -> dict[str, Any]:
+    flat = nested.flattened(model.model.record.spec)
+    return {
+        key.removesuffix(f".{OBJECT}"): value for key, value in flat.items() if key != "description"
+    }
 
 
 def _changed(old: dict[str, Any], new: dict[str, Any], absent: str) -> Iterator[str]:

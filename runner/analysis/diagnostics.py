@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from runner.analysis.design import samples
-from runner.analysis.scoring import ScoredModel, units_of
+from runner.analysis.scoring import ScoredModel, fold_results, only_tested
+from runner.analysis.tested import Tested, samples
 from runner.core.arrays import Array
-from runner.core.fit import Predicted
 from runner.metrics import classification
 from runner.metrics.classification import ratio
 from runner.metrics.sample import Counts, Sample
@@ -31,13 +30,14 @@ class Curves:
 
 
 class Diagnostics:
+    """The held-out predictions of one model, as the counts and curves that figures need."""
+
     def __init__(self, board: Board, scored: ScoredModel) -> None:
         self.target, self.scored = board.target, scored
-        self._repeats = board.folds[-1].repeat + 1
-        self._units = units_of(board, scored.model, scored.model.fits())
-        self._rows = np.concatenate([rows for rows, _, _ in self._units])
+        self._folds = only_tested(fold_results(board, scored.model, scored.model.fits()))
+        self._repeats = board.folds[len(self._folds) - 1].repeat + 1
+        self._rows, self.predicted, _ = Tested.pooled(self._folds)
         self.y = board.target.y[self._rows]
-        self.predicted = Predicted.joined([predicted for _, predicted, _ in self._units])
 
     @cached_property
     def _weights(self) -> Array:
@@ -67,7 +67,7 @@ class Diagnostics:
 
     @cached_property
     def _samples(self) -> list[Sample]:
-        return list(samples(self.target, self._units))
+        return list(samples(self.target, self._folds))
 
     def curves(self, positive: int) -> Curves | None:
         if self.predicted.scores is None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from runner.analysis.design import Design
 from runner.analysis.leaderboard import Leaderboard
-from runner.analysis.scoring import ScoredModel
+from runner.analysis.scoring import ScoredModel, break_even
 from runner.analysis.wording import joined, number
 from runner.core.errors import counted
 from runner.store.record import BoardRecord, Finding
@@ -20,7 +20,7 @@ def before_fitting(record: BoardRecord, design: Design, title: str) -> list[Find
 
 
 def of_board(board: Leaderboard) -> list[Finding]:
-    found = (*_of_ranking(board), *_of_models(board))
+    found = (*_of_ranking(board), *_of_thresholds(board), *_of_models(board))
     after = [Finding(code, board.title, text, advice) for code, text, advice in found]
     return [*before_fitting(board.board.record, board.design, board.title), *after]
 
@@ -85,7 +85,16 @@ def _of_ranking(board: Leaderboard) -> Iterator[Found]:
             f"A perfect score, which is rare on real data: {joined(perfect)}.",
             "Look for a column derived from the target, and for rows that repeat across folds.",
         )
-    if board.beats_baseline is False and len(board.ranked) > 1 and not board.above_baseline:
+    if board.better_constant and board.baseline:
+        answer, mean = board.better_constant
+        yield (
+            "no-gain",
+            f"No model beats always answering {answer}, whose {metric.name} is {number(mean)}.",
+            "Set `threshold: tune` on the models, so that they aim at this metric."
+            if target.classes
+            else "Give the models a loss that aims at this metric, such as absolute_error.",
+        )
+    elif board.beats_baseline is False and len(board.ranked) > 1 and not board.above_baseline:
         yield (
             "no-gain",
             f"No model clearly beats the baseline on {metric.name}.",
@@ -102,6 +111,24 @@ def _of_ranking(board: Leaderboard) -> Iterator[Found]:
                 "For an honest estimate, move the values into `tune`, which chooses inside "
                 "each training fold."
             ),
+        )
+
+
+def _of_thresholds(board: Leaderboard) -> Iterator[Found]:
+    if board.metric.kind != "cost" or break_even(board.metric) == 0.5:
+        return
+    models = [
+        model.model.record
+        for model in board.ranked
+        if model.threshold is None and not model.model.record.baseline
+    ]
+    if models:
+        yield (
+            "default-threshold",
+            f"Cost ranks the models, but the threshold is left at 0.5 for "
+            f"{joined([model.label for model in models], 5)}, as if both errors had one price.",
+            f"Add models.{models[0].name}.threshold=tune, and likewise for the others. For "
+            f"calibrated probabilities, threshold={break_even(board.metric):.3g} is the cheapest.",
         )
 
 

@@ -1,7 +1,7 @@
 """Intervals and tests for scores within one dataset."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,17 +15,27 @@ _TIE = 1e-12
 class Spread:
     """How uncertain a mean is: its variance is `factor` times that of `draws`.
 
-    The draws are fold scores or bootstrap resamples, in the same order for every model on the
-    same folds, so the draws of a difference are the difference of the draws. NaN is skipped.
+    The draws are fold scores or resamples, in the same order for every model on the same folds,
+    so the draws of a difference are the difference of the draws. NaN is skipped.
     """
 
     draws: Array
     factor: float
     freedom: float
+    row_noise: Array = field(default_factory=lambda: np.zeros(0))
+    """Deviations whose squares sum to the variance that the test rows alone imply. A few folds
+    can agree by chance, so no variance is taken to be less than this."""
+    grain: float = 0.0
+    """The least by which one row can change the score. A gap is made of at least gap / grain
+    rows, so between equal models its variance is at least gap × grain, as in McNemar's test."""
+
+    @property
+    def row_variance(self) -> float:
+        return float((self.row_noise**2).sum())
 
     @property
     def variance(self) -> float:
-        return self.factor * float(_variance(self.draws[None])[0])
+        return max(self.factor * float(_variance(self.draws[None])[0]), self.row_variance)
 
 
 def corrected(scores: Array, test_to_train: float) -> Spread:
@@ -66,29 +76,40 @@ def paired(means: Sequence[float], spreads: Sequence[Spread], first: int | None 
 
     With `first=1`, only those of the first against each other.
     """
-    draws, centre = np.array([each.draws for each in spreads]), np.array(means)
-    rows = [
-        _two_sided(
-            difference(centre[at], centre[at + 1 :]),
-            spread.factor * _variance(draws[at] - draws[at + 1 :]),
-            spread.freedom,
-        )
-        for at, spread in enumerate(spreads[:first])
-    ]
-    return np.concatenate(rows)
+    draws, centres = np.array([spread.draws for spread in spreads]), np.array(means)
+    factors = np.array([spread.factor for spread in spreads])
+    noise = np.zeros((len(spreads), max(len(spread.row_noise) for spread in spreads)))
+    for row, spread in zip(noise, spreads, strict=True):
+        row[: len(spread.row_noise)] = spread.row_noise
+    p_values = []
+    for index, spread in enumerate(spreads[:first]):
+        later = slice(index + 1, None)
+        gaps = difference(centres[index], centres[later])
+        variances = [
+            np.maximum(spread.factor, factors[later]) * _variance(draws[index] - draws[later]),
+            ((noise[index] - noise[later]) ** 2).sum(axis=1),
+            np.abs(gaps) * spread.grain,
+        ]
+        p_values.append(_two_sided(gaps, np.max(variances, axis=0), spread.freedom))
+    return np.concatenate(p_values)
 
 
 def unpaired(means: Sequence[float], spreads: Sequence[Spread]) -> float:
     """Welch's test of two means on different folds, with the smaller degrees of freedom."""
-    variance = np.array(sum(each.variance for each in spreads))
-    return float(_two_sided(difference(*means), variance, min(each.freedom for each in spreads)))
+    gap = difference(*means)
+    least = np.abs(gap) * min(spread.grain for spread in spreads)
+    variance = np.maximum(sum(spread.variance for spread in spreads), least)
+    return float(_two_sided(gap, variance, min(spread.freedom for spread in spreads)))
 
 
-def holm(p: Array) -> Array:
-    """Holm's (1979) step-down adjustment, which bounds the chance of any false claim."""
-    order = np.argsort(p)
+def holm(p: Array, tests: int | None = None) -> Array:
+    """Holm's (1979) step-down adjustment, which bounds the chance of any false claim.
+
+    `tests` is the size of the family, if some of its tests were never made.
+    """
+    order, remaining = np.argsort(p), (tests or len(p)) - np.arange(len(p))
     adjusted = np.empty(len(p))
-    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * remaining))
     return adjusted
 
 

@@ -1,14 +1,16 @@
 """A board's models, ranked and tested against the leader."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from runner.analysis import inference
 from runner.analysis.design import Design
-from runner.analysis.scoring import Score, ScoredModel, score
+from runner.analysis.scoring import Score, ScoredModel, plain_scores, score_model
+from runner.analysis.tested import Tested
 from runner.core.arrays import Array
+from runner.core.fit import Predicted
 from runner.metrics import registry
 from runner.metrics.metric import Metric
 from runner.store.record import Board, Standing
@@ -17,8 +19,10 @@ MOST_FOR_HOLM = 500
 """Holm's method needs every pair's p-value. For more models, Bonferroni's bound stands in."""
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Leaderboard:
+    """The models of one board with their scores, ranks and tests."""
+
     board: Board
     design: Design
     metrics: list[Metric]
@@ -54,11 +58,43 @@ class Leaderboard:
     def beats_baseline(self) -> bool | None:
         if self.baseline is None:
             return None
-        return self.baseline is not self.leader and self.is_behind(self.baseline)
+        if self.baseline is self.leader or self.better_constant:
+            return False
+        return self.is_behind(self.baseline)
+
+    @cached_property
+    def better_constant(self) -> tuple[str, float] | None:
+        """An answer that ignores the features and is no worse than the leader, with its score.
+
+        The baseline answers the likeliest class or the mean, which for F1 or MAE is not the best
+        that a constant can do.
+        """
+        metric, target = self.metric, self.board.target
+        if self.leader in (None, self.baseline) or metric.is_one_sided(target):
+            return None
+        answers: dict[str, list[float]] = {}
+        if metric.needs == "numbers":
+            answers["the median"] = [np.median(target.y[fold.train]) for fold in self.board.folds]
+        elif metric.needs == "labels" and target.positive is not None:
+            answers = {
+                repr(name): [code] * len(self.board.folds)
+                for code, name in enumerate(target.classes)
+            }
+        for name, values in answers.items():
+            tested = [
+                Tested(fold.test, Predicted(np.full(len(fold.test), value)), 0)
+                for fold, value in zip(self.board.folds, values, strict=True)
+            ]
+            mean = plain_scores(self.design, tested, [metric])[metric.name].mean
+            if mean is not None and metric.sign * (mean - self.mean(self.ranked[0])) >= 0:
+                return name, mean
+        return None
 
     @property
     def above_baseline(self) -> list[str]:
         """The models that are clearly better than the baseline."""
+        if self.better_constant:
+            return []
         return [m.label for m in self.ranked if m.scores[self.metric.name].above_baseline]
 
     def standing(self) -> Standing:
@@ -94,62 +130,75 @@ def leaderboards(boards: list[Board]) -> list[Leaderboard]:
 
 
 def _leaderboard(board: Board, title: str) -> Leaderboard:
-    design = Design(board.target, board.folds)
+    design = Design(board.target, board.folds, board.times)
     metrics = [registry.resolve(spec) for spec in board.metrics]
     # The baseline comes first among equals: a model that only ties with it has not won.
     in_order = sorted(board.models, key=lambda model: not model.record.baseline)
-    models = [score(board, design, model, metrics) for model in in_order]
-    usable = [metric for metric in metrics if _rank(models, metric)]
-    metric = (usable or metrics)[0]
-    models.sort(key=lambda model: model.scores[metric.name].rank or np.inf)
+    models = [score_model(board, design, model, metrics) for model in in_order]
+    ranked = {metric.name: _ranked(models, metric) for metric in metrics}
+    models = [
+        replace(
+            model,
+            scores={
+                name: ranked.get(name, {}).get(model, score) for name, score in model.scores.items()
+            },
+        )
+        for model in models
+    ]
+    metric = next((metric for metric in metrics if ranked[metric.name]), metrics[0])
+    models.sort(
+        key=lambda model: (
+            model.scores[metric.name].rank or np.inf,
+            -len(model.infos) * bool(model.skipped),
+        )
+    )
     return Leaderboard(board, design, metrics, metric, models, title)
 
 
-def _rank(models: list[ScoredModel], metric: Metric) -> bool:
-    """Fill in each score's interval, rank and p-value. False if no model has a score."""
-    scores = [s for model in models if (s := model.scores[metric.name]).mean is not None]
-    for each in scores:
-        if each.spread and each.mean is not None:
-            margin, (least, most) = inference.margin(each.spread), metric.bounds
-            each.low, each.high = max(least, each.mean - margin), min(most, each.mean + margin)
+def _ranked(models: list[ScoredModel], metric: Metric) -> dict[ScoredModel, Score]:
+    """The scores that can be ranked, with their ranks and p-values."""
+    scores = {model: model.scores[metric.name] for model in models if not model.skipped}
+    scores = {model: score for model, score in scores.items() if score.mean is not None}
     # A mean over fewer folds than the others' is no fair match for theirs.
-    folds = max((each.known.sum() for each in scores), default=0)
-    scores = [each for each in scores if each.known.sum() == folds]
+    folds = max((score.known.sum() for score in scores.values()), default=0)
+    scores = {model: score for model, score in scores.items() if score.known.sum() == folds}
     if not scores:
-        return False
-    means = np.array([each.mean for each in scores], dtype=float)
-    for each, rank in zip(scores, inference.ranks(metric.sign * means)[0], strict=True):
-        each.rank = int(rank)
-    scores.sort(key=lambda each: each.rank or 0)
-    tested = [each for each in scores if each.spread]
-    if len(tested) > 1 and tested[0] is scores[0]:
-        _test_against_leader(tested)
-        baselines = {id(m.scores[metric.name]) for m in models if m.model.record.baseline}
-        if baseline := next((each for each in tested if id(each) in baselines), None):
-            _test_against_baseline(baseline, [each for each in tested if each is not baseline])
-    return True
+        return {}
+    means = np.array([score.mean for score in scores.values()], dtype=float)
+    ranks = dict(zip(scores, inference.ranks(metric.sign * means)[0].tolist(), strict=True))
+    order = sorted(scores, key=ranks.__getitem__)
+    tested = [model for model in order if scores[model].spread]
+    p: dict[ScoredModel, float] = {}
+    above: set[ScoredModel] = set()
+    if len(tested) > 1 and tested[0] is order[0]:
+        entered = len(tested) + sum(bool(model.skipped) for model in models)
+        p = dict(
+            zip(tested[1:], _against_leader([scores[m] for m in tested], entered), strict=False)
+        )
+        if baseline := next((model for model in tested if model.model.record.baseline), None):
+            # The baseline is fixed beforehand, so only the pairs that include it count.
+            others = [model for model in tested if model is not baseline]
+            raw = _paired([scores[model] for model in (baseline, *others)], first=1)
+            adjusted = dict(zip(others, inference.holm(raw, entered - 1).tolist(), strict=True))
+            above = {
+                m for m in others if adjusted[m] < inference.ALPHA and ranks[m] < ranks[baseline]
+            }
+            if baseline in p:
+                p[baseline] = adjusted[order[0]]
+    return {
+        model: replace(score, rank=ranks[model], p=p.get(model), above_baseline=model in above)
+        for model, score in scores.items()
+    }
 
 
 def _paired(scores: list[Score], first: int | None) -> Array:
-    spreads = [each.spread for each in scores if each.spread]
-    return inference.paired([each.mean or 0 for each in scores], spreads, first)
+    spreads = [score.spread for score in scores if score.spread]
+    return inference.paired([score.mean or 0 for score in scores], spreads, first)
 
 
-def _test_against_leader(scores: list[Score]) -> None:
-    """Adjusted over all pairs, because the leader was picked from the same scores."""
-    count = len(scores)
-    if count <= MOST_FOR_HOLM:
-        adjusted = inference.holm(_paired(scores, None))
-    else:
-        adjusted = np.minimum(1, _paired(scores, 1) * count * (count - 1) / 2)
-    for each, p in zip(scores[1:], adjusted, strict=False):
-        each.p = float(p)
-
-
-def _test_against_baseline(baseline: Score, others: list[Score]) -> None:
-    """The baseline is fixed beforehand, so only the pairs that include it count."""
-    adjusted = inference.holm(_paired([baseline, *others], 1))
-    for each, p in zip(others, adjusted, strict=True):
-        each.above_baseline = bool(p < inference.ALPHA) and (each.rank or 0) < (baseline.rank or 0)
-    if baseline.p is not None:
-        baseline.p = float(adjusted[0])
+def _against_leader(scores: list[Score], entered: int) -> list[float]:
+    """Adjusted over all pairs that entered, because the leader was picked from the same scores."""
+    pairs = entered * (entered - 1) // 2
+    if len(scores) <= MOST_FOR_HOLM:
+        return list(inference.holm(_paired(scores, None), pairs).tolist())
+    return list(np.minimum(1, _paired(scores, 1) * pairs).tolist())

@@ -2,50 +2,77 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from runner.analysis.design import Design, Unit, samples
+from runner.analysis.design import Design
 from runner.analysis.inference import Spread
+from runner.analysis.intervals import interval
+from runner.analysis.tested import Tested, samples
 from runner.core.arrays import Array
-from runner.core.fit import Failure, Fit, FitInfo
-from runner.metrics.external import FunctionCall, MetricError
+from runner.core.fit import Failure, Fit, FitInfo, FitResult, Skipped
+from runner.core.target import Target
+from runner.metrics.external import MetricError
 from runner.metrics.metric import Metric
 from runner.metrics.registry import BUILT_IN
 from runner.store.record import Board, Model
 
 TRAIN = "train_"
+Status = Literal["ok", "undefined", "failed", "stopped"]
+FoldResult = Tested | Failure | Skipped
 
 
-@dataclass
+class FoldScore(NamedTuple):
+    """A metric's value on one fold or pool of folds, or NaN and the reason why it has none."""
+
+    value: float
+    status: Status = "ok"
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Score:
-    values: Array
-    """One for each fold or, if `pooled`, for each repeat; NaN where there is a reason."""
-    reasons: list[str]
-    failed: Array
+    """One model's values of one metric, and how far their mean can be trusted."""
+
+    folds: list[FoldScore]
+    """One for each fold or, if `pooled`, for each of the design's pools."""
     pooled: bool = False
+    error: Failure | None = None
+    """What the metric's own function raised."""
     spread: Spread | None = None
+    untested: str = ""
+    """Why there is no spread."""
     low: float | None = None
     high: float | None = None
+    withheld: str = ""
+    """Why there is no interval, although there is a spread."""
     rank: int | None = None
     p: float | None = None
     """Against the best model on this metric, adjusted for the number of comparisons."""
     above_baseline: bool = False
 
     @cached_property
+    def values(self) -> Array:
+        return np.array([fold.value for fold in self.folds])
+
+    @cached_property
     def known(self) -> Array:
         return np.isfinite(self.values)
 
     @cached_property
+    def failed(self) -> bool:
+        return any(fold.status == "failed" for fold in self.folds)
+
+    @cached_property
     def mean(self) -> float | None:
         """None if any fold failed: the mean of the rest would flatter the model."""
-        return (
-            float(self.values[self.known].mean())
-            if self.known.any() and not self.failed.any()
-            else None
-        )
+        if self.failed or not self.known.any():
+            return None
+        return float(self.values[self.known].mean())
 
     @property
     def std(self) -> float | None:
@@ -53,16 +80,19 @@ class Score:
 
     @property
     def reason(self) -> str:
-        return next((each for each in self.reasons if each), "")
+        return next((fold.reason for fold in self.folds if fold.reason), "")
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class ScoredModel:
+    """A model of a board with its scores, by the metric's name."""
+
     model: Model
     infos: list[FitInfo]
     failures: list[Failure]
     """One for each fold that failed."""
-    scores: dict[str, Score] = field(default_factory=dict)
+    skipped: list[Skipped]
+    scores: dict[str, Score]
     skills: tuple[float, float] | None = None
     """On training and on test rows: 0 is chance and 1 is perfect."""
 
@@ -71,11 +101,8 @@ class ScoredModel:
         return self.model.record.label
 
     def seconds(self, step: str) -> float | None:
-        return (
-            sum(getattr(i, f"{step}_seconds") for i in self.infos) / len(self.infos)
-            if self.infos
-            else None
-        )
+        times = [getattr(info, f"{step}_seconds") for info in self.infos]
+        return sum(times) / len(times) if times else None
 
     @property
     def shared(self) -> bool:
@@ -92,118 +119,206 @@ class ScoredModel:
         return float(np.mean(tuned)) if tuned else self.model.record.threshold
 
 
-def units_of(
-    board: Board, model: Model, fits: Sequence[Fit | Failure], train: bool = False
-) -> list[Unit]:
-    """The folds that did not fail, with the model's threshold applied."""
-    units = []
+def fold_results(
+    board: Board, model: Model, fits: Sequence[FitResult], output: str = "test"
+) -> list[FoldResult]:
+    """Each fold's test or training predictions, with the model's threshold applied."""
+    results: list[FoldResult] = []
     for fold, fit in zip(board.folds, fits, strict=True):
-        if isinstance(fit, Fit) and (predicted := fit.train if train else fit.test):
+        if isinstance(fit, Fit):
             threshold = model.record.threshold if fit.info.threshold is None else fit.info.threshold
-            rows = fold.train if train else fold.test
-            units.append(
-                (rows, predicted.cut_at(threshold, board.target.positive), fit.info.features)
-            )
-    return units
+            predicted = fit.outputs[output].cut_at(threshold, board.target.positive)
+            rows = fold.train if output == "train" else fold.test
+            results.append(Tested(rows, predicted, fit.info.features))
+        else:
+            results.append(fit)
+    return results
 
 
-def score(board: Board, design: Design, model: Model, metrics: Sequence[Metric]) -> ScoredModel:
+def only_tested(results: Sequence[FoldResult]) -> list[Tested]:
+    return [result for result in results if isinstance(result, Tested)]
+
+
+def score_model(
+    board: Board, design: Design, model: Model, metrics: Sequence[Metric]
+) -> ScoredModel:
     fits = model.fits()
-    scored = ScoredModel(
-        model,
-        [f.info for f in fits if isinstance(f, Fit)],
-        [f for f in fits if isinstance(f, Failure)],
-    )
-    units = units_of(board, model, fits)
-    pooled = [m for m in metrics if design.pools(m) and not scored.failures]
-    found = _by_fold(board, model, fits, units, [m for m in metrics if m not in pooled], "")
-    if pooled:
-        repeats = design.by_repeat(units)
-        found |= _measured(board, model, repeats, pooled, "")
-        for metric in pooled:
-            found[metric.name].pooled = True
-        _resample(design, pooled, repeats, found)
-    plain = [m for m in metrics if m not in pooled and found[m.name].mean is not None]
-    if design.method == "bootstrap":
-        _resample(design, plain, units, found)
-    else:
-        for metric in plain:
-            found[metric.name].spread = design.over_folds(found[metric.name].values)
-    scored.scores = {metric.name: found[metric.name] for metric in metrics}
+    results = fold_results(board, model, fits)
+    priced = [
+        metric for metric in metrics if metric.kind == "cost" and _is_constant(model, results)
+    ]
+    scores = _held_out(design, model, results, [m for m in metrics if m not in priced])
+    for metric in priced:
+        scores |= _held_out(design, model, _cheapest(results, metric, board.target), [metric])
+    scores = {metric.name: scores[metric.name] for metric in metrics}
+    skills = None
     if board.train_scores:
-        seen = units_of(board, model, fits, train=True)
-        scored.scores |= _by_fold(board, model, fits, seen, metrics, TRAIN)
-        scored.skills = (_skill(board, seen), _skill(board, units)) if seen else None
-    return scored
+        seen = fold_results(board, model, fits, "train")
+        for name, score in _measured(board.target, seen, metrics).items():
+            scores[TRAIN + name] = _or_recorded(score, model, TRAIN + name)
+        if only_tested(seen):
+            skills = _skill(board.target, seen), _skill(board.target, results)
+    return ScoredModel(
+        model,
+        infos=[fit.info for fit in fits if isinstance(fit, Fit)],
+        failures=[fit for fit in fits if isinstance(fit, Failure)],
+        skipped=[fit for fit in fits if isinstance(fit, Skipped)],
+        scores=scores,
+        skills=skills,
+    )
 
 
-def _by_fold(
-    board: Board,
-    model: Model,
-    fits: Sequence[Fit | Failure],
-    units: list[Unit],
-    metrics: Sequence[Metric],
-    prefix: str,
+def _is_constant(model: Model, results: Sequence[FoldResult]) -> bool:
+    """Whether it is the baseline, and states the class shares of its training rows."""
+    if not model.record.baseline or model.record.spec.get("threshold") is not None:
+        return False
+    stated = [fold.predicted.probabilities for fold in only_tested(results)]
+    return all(shares is not None and (shares == shares[0]).all() for shares in stated)
+
+
+def _cheapest(results: Sequence[FoldResult], cost: Metric, target: Target) -> list[FoldResult]:
+    """The baseline's answers at these prices: the likeliest class need not be the cheapest."""
+    return [
+        fold._replace(predicted=fold.predicted.cut_at(break_even(cost), target.positive))
+        if isinstance(fold, Tested)
+        else fold
+        for fold in results
+    ]
+
+
+def break_even(cost: Metric) -> float:
+    """The probability from which flagging a row is cheaper than leaving it alone."""
+    prices = cost.options["fp"] + cost.options["fn"]
+    return float(cost.options["fp"] / prices) if prices else 0.5
+
+
+def plain_scores(
+    design: Design, results: Sequence[FoldResult], metrics: Sequence[Metric]
 ) -> dict[str, Score]:
-    found = _measured(board, model, units, metrics, prefix)
-    if len(units) == len(fits):
-        return found
-    ran = np.array([isinstance(fit, Fit) for fit in fits])
-    for name, partial in found.items():
-        values, failed, reasons = np.full(len(fits), np.nan), ~ran, iter(partial.reasons)
-        values[ran], failed[ran] = partial.values, partial.failed
-        found[name] = Score(
-            values, [f.message if isinstance(f, Failure) else next(reasons) for f in fits], failed
-        )
-    return found
+    """Each metric by fold or, where the folds are too small for it, pooled. No intervals."""
+    failed = any(isinstance(result, Failure) for result in results)
+    pooled = [metric for metric in metrics if design.is_pooled(metric) and not failed]
+    scores = _measured(design.target, results, [m for m in metrics if m not in pooled])
+    if pooled:
+        found = _measured(design.target, _pooled(design, results), pooled)
+        scores |= {name: replace(score, pooled=True) for name, score in found.items()}
+    return scores
+
+
+def _pooled(design: Design, results: Sequence[FoldResult]) -> list[FoldResult]:
+    pools = [[results[position] for position in pool] for pool in design.pools]
+    return [Tested.pooled(only_tested(pool)) if only_tested(pool) else pool[0] for pool in pools]
 
 
 def _measured(
-    board: Board, model: Model, units: list[Unit], metrics: Sequence[Metric], prefix: str
+    target: Target, results: Sequence[FoldResult], metrics: Sequence[Metric]
 ) -> dict[str, Score]:
-    parts: dict[str, list[tuple[Array, list[str]]]] = {metric.name: [] for metric in metrics}
-    errors: dict[str, str] = {}
-    for sample in samples(board.target, units) if units else ():
+    found: dict[str, list[FoldScore]] = {metric.name: [] for metric in metrics}
+    errors: dict[str, Failure] = {}
+    for sample in samples(target, only_tested(results)) if metrics else ():
         for metric in metrics:
             try:
-                parts[metric.name].append(metric.score(sample))
+                values, reasons = metric.score(sample)
             except MetricError as error:
-                errors[metric.name] = f"The metric {metric.name} failed: {error}"
-    found = {}
+                message = f"The metric {metric.name} failed: {error}"
+                errors[metric.name] = Failure(message, error.traceback)
+                found[metric.name] += [FoldScore(np.nan, "failed", message)] * len(sample.copies)
+            else:
+                found[metric.name] += [
+                    FoldScore(value, "undefined" if reason else "ok", reason)
+                    for value, reason in zip(values.tolist(), reasons, strict=True)
+                ]
+    return {
+        name: Score(_in_place(results, scores), error=errors.get(name))
+        for name, scores in found.items()
+    }
+
+
+def _in_place(results: Sequence[FoldResult], scores: list[FoldScore]) -> list[FoldScore]:
+    """The scores of the tested folds, among the folds that have none."""
+    remaining = iter(scores)
+    return [
+        FoldScore(np.nan, "failed", result.message)
+        if isinstance(result, Failure)
+        else FoldScore(np.nan, "stopped", result.reason)
+        if isinstance(result, Skipped)
+        else next(remaining)
+        for result in results
+    ]
+
+
+def _or_recorded(score: Score, model: Model, name: str) -> Score:
+    """The values that the run recorded, if the user's function is now out of reach."""
+    recorded = model.record.own_scores.get(name)
+    if score.error is None or recorded is None or len(recorded) != len(score.folds):
+        return score
+    absent = FoldScore(np.nan, "undefined", score.error.message)
+    return Score(
+        [absent if value is None else FoldScore(value) for value in recorded], score.pooled
+    )
+
+
+def _held_out(
+    design: Design, model: Model, results: Sequence[FoldResult], metrics: Sequence[Metric]
+) -> dict[str, Score]:
+    """Scores on the test rows, with their spreads and intervals if every fold has run."""
+    scores = {
+        name: _or_recorded(score, model, name)
+        for name, score in plain_scores(design, results, metrics).items()
+    }
+    tested = only_tested(results)
+    metrics = [metric for metric in metrics if scores[metric.name].mean is not None]
+    if len(tested) < len(results) or not metrics:
+        return scores
+    once = design.clusters.once_a_row(tested)
+    sample = once.sample(design.target)
+    spreads = _spreads(design, tested, metrics, scores)
+    persistence = design.resampler.persistence(sample, once.rows) if design.resampler.blocks else 0
     for metric in metrics:
-        name, own = prefix + metric.name, model.record.own_scores
-        values = np.concatenate([np.zeros(0), *(each for each, _ in parts[metric.name])])
-        reasons = [reason for _, each in parts[metric.name] for reason in each]
-        failed = metric.name in errors and name not in own
-        if metric.name in errors:
-            values = np.array(own.get(name, [None] * len(units)), dtype=float)
-            reasons = [errors[metric.name] if np.isnan(value) else "" for value in values]
-        elif isinstance(metric.formula, FunctionCall):
-            own[name] = [None if np.isnan(value) else float(value) for value in values]
-        found[name] = Score(values, reasons, np.full(len(values), failed))
-    return found
+        score, spread = scores[metric.name], spreads.get(metric.name)
+        by_blocks = score.pooled or design.method == "resampling"
+        if spread is None or (mean := score.mean) is None:
+            score = replace(score, untested=design.why_untested(metric))
+        elif by_blocks and persistence > 0.5:
+            score = replace(
+                score, untested="the test period is too short for errors that last this long"
+            )
+        else:
+            # Neighbouring stretches of time share some of their luck, which hides that much.
+            factor = spread.factor / (1 - persistence) if by_blocks else spread.factor
+            spread = replace(spread, factor=factor, grain=design.grain(metric))
+            ends = interval(metric, mean, spread, design.clusters, sample, once.rows)
+            score = replace(score, spread=spread, **ends._asdict())
+        scores[metric.name] = score
+    return scores
 
 
-def _resample(
-    design: Design, metrics: Sequence[Metric], units: list[Unit], found: dict[str, Score]
-) -> None:
-    wanted = [metric for metric in metrics if found[metric.name].mean is not None]
-    built_in = [metric for metric in wanted if not isinstance(metric.formula, FunctionCall)]
-    for group in (built_in, *([metric] for metric in wanted if metric not in built_in)):
-        try:
-            spreads = design.by_bootstrap(group, units)
-        except MetricError:
-            continue  # A function may refuse an odd resample; its score then has no interval.
-        for metric, spread in zip(group, spreads, strict=True):
-            found[metric.name].spread = spread
+def _spreads(
+    design: Design, tested: list[Tested], metrics: Sequence[Metric], scores: dict[str, Score]
+) -> dict[str, Spread | None]:
+    by_fold = [m for m in metrics if design.method == "folds" and not scores[m.name].pooled]
+    spreads = {metric.name: design.over_folds(scores[metric.name].values) for metric in by_fold}
+    for group in _resampled_together([m for m in by_fold if spreads[m.name]]):
+        with suppress(MetricError):
+            for metric, noise in zip(group, design.row_noise.of(group, tested), strict=True):
+                if spread := spreads[metric.name]:
+                    spreads[metric.name] = replace(spread, row_noise=noise)
+    for group in _resampled_together([m for m in metrics if m not in by_fold]):
+        with suppress(MetricError):
+            found = design.resampler.spreads(group, only_tested(_pooled(design, tested)))
+            spreads |= zip((metric.name for metric in group), found, strict=True)
+    return spreads
 
 
-def _skill(board: Board, units: list[Unit]) -> float:
-    classes = len(board.target.classes)
-    metric, chance = (
-        (BUILT_IN["balanced_accuracy"], 1 / classes) if classes else (BUILT_IN["r2"], 0)
-    )
-    values = np.concatenate([metric.score(sample)[0] for sample in samples(board.target, units)])
-    return (
-        float((np.nanmean(values) - chance) / (1 - chance)) if np.isfinite(values).any() else np.nan
-    )
+def _resampled_together(metrics: Sequence[Metric]) -> list[list[Metric]]:
+    """Built-in metrics share their counts. A function goes alone, as it may refuse a resample."""
+    metrics = [metric for metric in metrics if metric.resamples != 0]
+    built_in = [metric for metric in metrics if not metric.is_function]
+    return [group for group in (built_in, *([m] for m in metrics if m.is_function)) if group]
+
+
+def _skill(target: Target, results: Sequence[FoldResult]) -> float:
+    metric = BUILT_IN["balanced_accuracy" if target.classes else "r2"]
+    chance = 1 / len(target.classes) if target.classes else 0
+    mean = _measured(target, only_tested(results), [metric])[metric.name].mean
+    return np.nan if mean is None else (mean - chance) / (1 - chance)

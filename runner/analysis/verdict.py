@@ -16,6 +16,8 @@ def of_board(board: Leaderboard) -> str:
     value = f"{name} {number(board.mean(leader), places)}"
     if score.low is not None and score.high is not None:
         value += f" (95% interval {number(score.low, places)} to {number(score.high, places)})"
+    elif score.withheld:
+        value += f" (no interval: {score.withheld})"
     if not others:
         return (
             f"On {board.title}, {leader.label} scores {value}. No other model is ranked to "
@@ -28,8 +30,16 @@ def of_board(board: Leaderboard) -> str:
     else:
         text += f"{lead if lead.strip('0.') else 'just'} ahead of {others[0].label}"
     unclear = [model.label for model in others if board.is_behind(model) is False]
-    if any(board.is_behind(model) is None for model in others):
-        text += f"; that is not tested, as {board.design.why_untested(board.metric)}"
+    untested = [model for model in others if board.is_behind(model) is None]
+    why = next(filter(None, (model.scores[name].untested for model in (leader, *untested))), "")
+    if len(untested) == len(others):
+        text += f"; that is not tested, as {why}"
+    elif untested:
+        text += f", but cannot be told apart from {joined(unclear, word='or')}" if unclear else ""
+        text += (
+            "; it is not tested against "
+            f"{joined([model.label for model in untested], word='or')}, as {why}"
+        )
     elif unclear:
         text += f", but cannot be told apart from {joined(unclear, word='or')}"
     else:
@@ -50,6 +60,9 @@ def _against_baseline(board: Leaderboard, places: int) -> str:
     if baseline is board.leader:
         return "No model beats the baseline."
     value, p = number(board.mean(baseline), places), baseline.scores[board.metric.name].p
+    if board.better_constant:
+        answer, mean = board.better_constant
+        return f"It does not beat always answering {answer} ({number(mean, places)})."
     if p is None:
         return f"The baseline scores {value}."
     verb = "beats" if board.beats_baseline else "does not clearly beat"

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from runner.analysis.inference import ALPHA
+
 
 def decimals(values: Iterable[float | None]) -> int:
     """One precision for a column: three decimals near 1, and about four digits elsewhere."""
@@ -22,7 +24,10 @@ def number(value: float, places: int | None = None) -> str:
 def p_value(p: float) -> str:
     if p < 0.001:
         return "p < 0.001"
-    return f"p = {math.floor(p * 1000) / 1000:.3f}" if p < 0.1 else f"p = {p:.2f}"
+    places = 3 if p < 0.0995 else 2
+    while p < ALPHA <= round(p, places):  # 0.0497 is clear, and 0.050 would not look it.
+        places += 1
+    return f"p = {p:.{places}f}"
 
 
 def joined(names: Sequence[str], most: int = 3, word: str = "and") -> str:

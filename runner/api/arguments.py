@@ -3,6 +3,7 @@
 import copy
 import itertools
 import os
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,6 +15,28 @@ from runner.core.errors import InputError, described
 from runner.core.redaction import plain
 
 _MOST_ITEMS = 20
+# The options of `sklearn.set_config` that bear on a fit, with their defaults.
+_SKLEARN_DEFAULTS = {
+    "transform_output": "default",
+    "enable_metadata_routing": False,
+    "assume_finite": False,
+    "skip_parameter_validation": False,
+    "array_api_dispatch": False,
+    "sparse_interface": "spmatrix",
+    "working_memory": 1024,
+    "pairwise_dist_chunk_size": 256,
+    "enable_cython_pairwise_dist": True,
+}
+
+
+def sklearn_config() -> dict[str, Any]:
+    """What the caller has changed of scikit-learn's config, which the workers must change too."""
+    config = sys.modules["sklearn"].get_config() if "sklearn" in sys.modules else {}
+    return {
+        key: config[key]
+        for key, usual in _SKLEARN_DEFAULTS.items()
+        if config.get(key, usual) != usual
+    }
 
 
 def overrides(experiment: str | None, given: dict[str, Any]) -> list[Override]:

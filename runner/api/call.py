@@ -1,57 +1,18 @@
 """`runner.run`, which takes the command line's path."""
 
-import atexit
-import os
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from runner.api import arguments
+from runner.api.fork_servers import idle_fork_servers
 from runner.api.result import Result
 from runner.config.experiment import load
 from runner.core.errors import InputError
-from runner.processes.fork_server import ForkServers
 from runner.workflow import evaluate
-
-_IDLE_SECONDS = 600
-
-
-class _IdleForkServers:
-    """Fork servers that stay for a while after a call, so that the next does not import again."""
-
-    def __init__(self) -> None:
-        self._idle: dict[ForkServers, threading.Timer] = {}
-        self._lock = threading.Lock()
-
-    @contextmanager
-    def lent(self) -> Iterator[ForkServers]:
-        with self._lock:
-            fork_servers, timer = self._idle.popitem() if self._idle else (ForkServers(), None)
-        if timer:
-            timer.cancel()
-        try:
-            yield fork_servers
-        finally:
-            timer = threading.Timer(_IDLE_SECONDS, self.close)
-            timer.daemon = True
-            timer.start()
-            with self._lock:
-                self._idle[fork_servers] = timer
-
-    def close(self) -> None:
-        with self._lock:
-            while self._idle:
-                self._idle.popitem()[0].close()
-
-
-_idle_fork_servers = _IdleForkServers()
-atexit.register(_idle_fork_servers.close)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle_fork_servers.__init__)  # type: ignore[misc]
 
 
 def run(
@@ -115,9 +76,11 @@ def run(
         values=arguments.overrides(experiment, given),
         command=arguments.shown(experiment, {k: v for k, v in options.items() if v} | given),
     )
-    with _idle_fork_servers.lent() as fork_servers:
+    loaded = msgspec.structs.replace(
+        loaded, from_python=True, sklearn_config=arguments.sklearn_config()
+    )
+    with idle_fork_servers.lent() as fork_servers:
         fork_servers.fits.preload()
-        prepared = evaluate.prepare(loaded, fork_servers)
-        return Result(
-            evaluate.evaluate(prepared, fork_servers, progress or (lambda *_: None)), loaded
-        )
+        with evaluate.prepare(loaded, fork_servers) as prepared:
+            published = evaluate.evaluate(prepared, fork_servers, progress or (lambda *_: None))
+    return Result(published, loaded)

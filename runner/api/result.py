@@ -9,12 +9,12 @@ import msgspec
 import pandas as pd
 
 from runner.analysis import verdict
+from runner.api.fork_servers import idle_fork_servers
 from runner.core.errors import InputError
 from runner.report import records
 from runner.specs import Experiment
-from runner.store.record import Finding
-from runner.store.store import Store
-from runner.workflow import export
+from runner.store.record import Finding, Run
+from runner.workflow import export, refitting
 from runner.workflow.publish import Published
 
 if TYPE_CHECKING:
@@ -33,25 +33,30 @@ class Result:
             experiment,
         )
         self.folder: Path = published.folder
+        """The run's folder."""
         self.report: Path = published.folder / "leaderboard.html"
+        """The HTML report."""
         self.status: int = published.analysis.status
         """The command line's exit status: 0, 3 if a fit failed, or 4 if a gate did."""
         self.fits: dict[str, int] = msgspec.structs.asdict(published.view.info.fits)
+        """How many model-folds were done, reused and failed."""
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
-        rows = records.leaderboard(self._analysis.boards)
+        """A row for each model and metric: its mean, interval, rank and p-value."""
+        rows = records.leaderboard(self._analysis.leaderboards)
         return pd.DataFrame(rows, columns=records.LEADERBOARD).astype(_NUMBERS | {"rank": "Int64"})
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        frame = pd.DataFrame(records.scores(self._analysis.boards), columns=records.SCORES)
+        """A row for each model, fold and metric."""
+        frame = pd.DataFrame(records.scores(self._analysis.leaderboards), columns=records.SCORES)
         return frame.astype({"value": "float64", "fold": "Int64"})
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """Out-of-fold predictions. `row` is the position in your table, as for `iloc`."""
-        boards = self._analysis.run.boards
+        boards = self._analysis.boards
         frames = [records.predictions(board, model) for board in boards for model in board.models]
         names = records.prediction_columns(boards)
         return pd.concat(frames, ignore_index=True).reindex(columns=names)
@@ -70,40 +75,39 @@ class Result:
                 "beats_baseline": board.beats_baseline,
                 "text": verdict.of_board(board),
             }
-            for board in self._analysis.boards
+            for board in self._analysis.leaderboards
         ]
         return pd.DataFrame(rows)
 
     @cached_property
     def findings(self) -> pd.DataFrame:
+        """A row for each reason to distrust the scores, with advice."""
         rows = map(msgspec.structs.astuple, self._view.findings)
         return pd.DataFrame(rows, columns=Finding.__struct_fields__)
 
     @cached_property
     def failures(self) -> pd.DataFrame:
+        """A row for each distinct error, with its traceback."""
         rows = [(f.message, f.count, f.where, f.traceback) for f in self._view.failures]
         return pd.DataFrame(rows, columns=["message", "folds", "models", "traceback"])
 
     @cached_property
     def gates(self) -> pd.DataFrame:
-        rows = [(gate.status, gate.text) for gate in self._analysis.run.info.gates]
+        """A row for each limit that was checked: passed, failed or skipped."""
+        rows = [(gate.status, gate.text) for gate in self._analysis.info.gates]
         return pd.DataFrame(rows, columns=["status", "text"])
 
     def refit(self, model: str | None = None, dataset: str | None = None) -> "Refitted":
         """A model, by default the leader, fitted on all rows and ready to predict."""
-        run = self._analysis.run
+        run = Run(self._analysis.info, self._analysis.boards)
         first = export.boards_named(run, dataset)[0]
-        leader = next(each.leader for each in self._analysis.boards if each.board is first)
+        leader = next(each.leader for each in self._analysis.leaderboards if each.board is first)
         if model is None and leader is None:
             raise InputError("No model is ranked, so name one.")
         board, chosen = export.model_named(run, model or (leader.label if leader else ""), dataset)
-        spec, row = next(
-            (spec, row)
-            for spec in self._experiment.boards
-            for row in spec.rows
-            if (spec.dataset_label, row.label) == (board.record.dataset, chosen.record.label)
-        )
-        return export.refit(board, row.model, spec.dataset, Store(self._experiment.settings.store))
+        with idle_fork_servers.lent() as fork_servers:
+            experiment = refitting.narrowed(self._experiment, board, chosen)
+            return refitting.refit(experiment, board, chosen, fork_servers.fits)
 
     def __repr__(self) -> str:
         faults = [f"Failed: {each.where}: {each.message}" for each in self._view.failures]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from runner.core.errors import InputError, closest, hint
 
 NAMES = ("run", "list", "check", "init", "report", "export", "compare", "history", "prune")
-_FLAGS = ("--help", "--version", "--multirun", "--config-dir")
+_FLAGS = ("--help", "--version", "--multirun", "--config-dir", "--cfg")
 
 HELP = """\
 Foldboard: which model is best, by how much, and can I trust that?
@@ -43,6 +43,7 @@ Keys
 Flags
   -m, --multirun     sweep the comma-separated values, in one pool and one report
   --config-dir DIR   a folder of your own YAML (./conf is found without this)
+  --cfg job          print the composed config, and run nothing
   --version
 
 Exit status: 0 all ran, 1 disk or cluster lost, 2 refused before any fit, 3 a fit failed,
@@ -52,11 +53,15 @@ Exit status: 0 all ran, 1 disk or cluster lost, 2 refused before any fit, 3 a fi
 
 @dataclass
 class Call:
+    """One command line, parsed."""
+
     command: str
     typed: str
     words: list[str] = field(default_factory=list)
     multirun: bool = False
     config_dir: str | None = None
+    shown_config: str | None = None
+    """Which part of the config `--cfg` asks for."""
 
     def options(self, *allowed: str) -> tuple[list[str], dict[str, str]]:
         """The plain words, and the `key=value` ones. A run's folder may have = in its name."""
@@ -83,12 +88,24 @@ def parse(words: Sequence[str]) -> Call:
             call.multirun = True
         elif flag in ("--config-dir", "-cd"):
             call.config_dir = value or next(rest, "")
+        elif flag in ("--cfg", "-c"):
+            call.shown_config = value or next(rest, "")
+            if call.shown_config not in ("job", "hydra", "all"):
+                raise InputError(f"--cfg: expected job, hydra or all, got {call.shown_config!r}.")
+        elif word == "--resolve":  # Hydra's flag for what --cfg does here anyway.
+            continue
         elif word.startswith("-"):
             raise InputError(
                 f"Unknown flag {flag}. Keys are typed as key=value. {hint(flag, _FLAGS)}"
             )
         else:
             call.words.append(word)
+    if call.shown_config:
+        call.command, call.words = (
+            "config",
+            [word for word in call.words if word not in ("run", "check")],
+        )
+        return call
     first = call.words[0] if call.words else "help"
     if first in (*NAMES, "help"):
         call.command, call.words = first, call.words[1:]

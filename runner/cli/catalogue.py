@@ -34,7 +34,7 @@ def catalogue(kinds: Sequence[str], config_dir: str | None) -> str:
 def _about(folders: Folders, group: str, name: str) -> str:
     path = f"{group}/{name}"
     try:
-        keys: Any = next(each for each in folders.folders if each.is_config(path)).read(path)[1]
+        keys: Any = folders.keys_of(path)
     except InputError as error:
         return str(error)
     keys = keys if group == "experiment" else next(iter(keys.values()), {})

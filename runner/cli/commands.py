@@ -30,8 +30,10 @@ def _run(call: Call, fork_servers: ForkServers) -> int:
     from runner.cli import progress, terminal
     from runner.workflow import evaluate
 
-    prepared = evaluate.prepare(experiment, fork_servers)
-    with progress.shown(len(prepared.plan.keys)) as advance:
+    with (
+        evaluate.prepare(experiment, fork_servers) as prepared,
+        progress.shown(sum(board.most_fits for board in prepared.plan.boards)) as advance,
+    ):
         published = evaluate.evaluate(prepared, fork_servers, advance)
     terminal.report(published)
     return published.analysis.status
@@ -42,8 +44,21 @@ def _check(call: Call, fork_servers: ForkServers) -> int:
     from runner.cli import terminal
     from runner.workflow import evaluate
 
-    terminal.plan(evaluate.prepare(experiment, fork_servers, reports=False))
+    with evaluate.prepare(experiment, fork_servers, reports=False) as prepared:
+        terminal.plan(prepared)
     return 0
+
+
+def _config(call: Call, _: ForkServers) -> int:
+    import yaml
+
+    from runner.config.experiment import as_composed
+
+    job, hydra = as_composed(call.words, multirun=call.multirun, config_dir=call.config_dir)
+    shown = {"job": job, "hydra": {"hydra": hydra}, "all": {"hydra": hydra} | job}[
+        str(call.shown_config)
+    ]
+    return _say(yaml.safe_dump(shown, sort_keys=False, allow_unicode=True).rstrip())
 
 
 def _list(call: Call, _: ForkServers) -> int:
@@ -99,7 +114,7 @@ def _report(call: Call, fork_servers: ForkServers) -> int:
     from runner.cli import terminal
     from runner.config import validate
     from runner.specs import MetricSpec
-    from runner.workflow import revisit
+    from runner.workflow.report import report
 
     names, options = _words(
         call, "RUN...", "metrics", "rank_by", "models", "templates", "output", "store"
@@ -109,7 +124,7 @@ def _report(call: Call, fork_servers: ForkServers) -> int:
     ranking = (
         MetricSpec(rank_by) if isinstance(rank_by, str) else rank_by and validate.metric(rank_by)
     )
-    published = revisit.report(
+    published = report(
         names,
         metrics=[validate.metric(each) for each in _listed(options, "metrics")],
         rank_by=ranking,
@@ -124,8 +139,9 @@ def _report(call: Call, fork_servers: ForkServers) -> int:
     return published.analysis.status
 
 
-def _export(call: Call, _: ForkServers) -> int:
-    from runner.workflow import export, revisit
+def _export(call: Call, fork_servers: ForkServers) -> int:
+    from runner.workflow import export
+    from runner.workflow.opening import open_run
 
     (name,), options = _words(
         call, "RUN", "model", "format", "dataset", "templates", "output", "store"
@@ -137,9 +153,17 @@ def _export(call: Call, _: ForkServers) -> int:
     )
     if kind not in ("csv", "latex", "tex"):
         raise InputError(f"format: {kind!r} is not valid. {hint(kind, ['csv', 'latex'])}")
-    folder, run = revisit.open_run(name)
+    folder, run = open_run(name)
     if "model" in options:
-        file = export.model(run, options["model"], dataset, folder, output, _store(options))
+        file = export.model(
+            run,
+            options["model"],
+            dataset=dataset,
+            folder=folder,
+            output=output,
+            store=_store(options),
+            fork_server=fork_servers.fits,
+        )
     elif kind == "csv":
         file = export.predictions(export.boards_named(run, dataset), folder, output)
     else:
@@ -149,19 +173,19 @@ def _export(call: Call, _: ForkServers) -> int:
 
 def _compare(call: Call, _: ForkServers) -> int:
     from runner.cli import terminal
-    from runner.workflow import revisit
+    from runner.workflow.compare import compare
 
     (old, new), options = _words(call, "OLD NEW", "templates", "output")
-    folder, view = revisit.compare(old, new, options.get("output"), _renderer(options))
+    folder, view = compare(old, new, options.get("output"), _renderer(options))
     terminal.comparison(view, folder)
     return 0
 
 
 def _history(call: Call, fork_servers: ForkServers) -> int:
-    from runner.workflow import revisit
+    from runner.workflow.history import history_page
 
     (place,), options = _words(call, "DIR", "templates", "output", "store")
-    file = revisit.history_page(
+    file = history_page(
         place, options.get("output"), _renderer(options), _store(options), fork_servers
     )
     return _say(f"Wrote {file}")
@@ -187,6 +211,7 @@ COMMANDS: dict[str, Callable[[Call, ForkServers], int]] = {
     "version": lambda *_: _say(f"foldboard {__version__}"),
     "run": _run,
     "check": _check,
+    "config": _config,
     "list": _list,
     "init": _init,
     "report": _report,

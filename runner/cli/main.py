@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from runner.cli import arguments
 from runner.core.errors import ExecutionError, InputError, StorageError
+from runner.core.streams import survive_closed_pipes
 from runner.processes.fork_server import ForkServers
 
 REFUSED, BROKEN, INTERRUPTED = 2, 1, 130
@@ -21,8 +22,7 @@ def start() -> NoReturn:
     # Our own arithmetic is small, and idle BLAS threads would spin on the workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)  # Imports make many objects, and hardly any garbage.
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    survive_closed_pipes()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     with closing(ForkServers()) as fork_servers:

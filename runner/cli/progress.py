@@ -13,7 +13,7 @@ _QUIET_SECONDS = 10
 @contextmanager
 def shown(planned: int) -> Iterator[Callable[[int, int], None]]:
     with ExitStack() as stack:
-        advance: Callable[[int], None] | None = None
+        advance: Callable[[int, int], None] | None = None
 
         def report(done: int, total: int) -> None:
             nonlocal advance
@@ -21,13 +21,13 @@ def shown(planned: int) -> Iterator[Callable[[int, int], None]]:
                 print(
                     f"{counted(total, 'fit')} to do, of {planned:,} in the plan.", file=sys.stderr
                 )
-                advance = _bar(stack, total) if total and sys.stderr.isatty() else _lines(total)
-            advance(done)
+                advance = _bar(stack, total) if total and sys.stderr.isatty() else _lines()
+            advance(done, total)
 
         yield report
 
 
-def _bar(stack: ExitStack, total: int) -> Callable[[int], None]:
+def _bar(stack: ExitStack, total: int) -> Callable[[int, int], None]:
     from rich import progress
     from rich.console import Console
 
@@ -36,14 +36,14 @@ def _bar(stack: ExitStack, total: int) -> Callable[[int], None]:
         progress.Progress("Fitting", *columns, console=Console(stderr=True), transient=True)
     )
     task = bar.add_task("", total=total)
-    return lambda done: bar.update(task, completed=done)
+    return lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _lines(total: int) -> Callable[[int], None]:
+def _lines() -> Callable[[int, int], None]:
     start = last = time.monotonic()
     said = 0
 
-    def advance(done: int) -> None:
+    def advance(done: int, total: int) -> None:
         nonlocal last, said
         now = time.monotonic()
         # The pauses grow with the run, so that a night's log stays short.

@@ -46,7 +46,8 @@ def write_starter(call: Call, fork_servers: ForkServers) -> str:
     file = conf / "experiment" / f"{name}.yaml"
     if file.exists():
         raise InputError(f"{file} exists already. Choose another name with name=NAME.")
-    board = evaluate.prepare(experiment, fork_servers, reports=False).plan.boards[0]
+    with evaluate.prepare(experiment, fork_servers, reports=False) as prepared:
+        board = prepared.plan.boards[0]
     spec, target = board.spec.dataset, board.loaded.dataset.target
     keys = msgspec.to_builtins(spec) | {"task": target.task}
     del keys["name"]
@@ -64,7 +65,9 @@ def write_starter(call: Call, fork_servers: ForkServers) -> str:
         roles=[
             (printable(column), role, about) for column, role, about in board.loaded.roles[:200]
         ],
-        models=_yaml(list(dict.fromkeys(row.spec.model.name for row in board.rows))),
+        models=_yaml(
+            list(dict.fromkeys(candidate.spec.model.name for candidate in board.candidates))
+        ),
         kind=split.pop("kind"),
         split=_yaml(split),
         seed=board.spec.seeds[0],

@@ -146,12 +146,13 @@ def plan(prepared: evaluate.PreparedRun) -> None:
         out.table(tables.columns(record.roles), most=tables.MOST_ROWS)
         out.lines(record.notes)
         out.findings(findings)
-        out.line(f"Models: {listed([row.spec.label for row in board.rows], 20)}")
+        out.line(f"Models: {listed([candidate.spec.label for candidate in board.candidates], 20)}")
         out.line(f"Metrics: {listed([spec.label or spec.name for spec in board.metrics], 20)}")
-        sizes = f"{counted(len(board.rows), 'model')} × {counted(len(board.folds), 'fold')}"
-        inner = sum(row.fit_spec.fits - 1 for row in board.rows) * len(board.folds)
+        sizes = f"{counted(len(board.candidates), 'model')} × {counted(len(board.folds), 'fold')}"
+        outer = len(board.candidates) * len(board.folds)
+        inner = board.most_fits - outer
         tuning = f", and {inner:,} inside them for tuning" if inner else ""
-        out.line(f"{sizes} = {counted(len(board.rows) * len(board.folds), 'fit')}{tuning}.")
+        out.line(f"{sizes} = {counted(outer, 'fit')}{tuning}.")
         out.line()
     out.lines(prepared.plan.notes)
     stored = sum(key in prepared.results for key in prepared.plan.keys)

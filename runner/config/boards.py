@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from runner.core import nested
 from runner.core.errors import InputError
 from runner.core.redaction import plain, redacted
 from runner.metrics import registry
@@ -25,6 +26,8 @@ from runner.specs import (
 
 @dataclass(frozen=True)
 class Job:
+    """One validated combination of a sweep's values."""
+
     datasets: list[DatasetSpec]
     models: list[tuple[ModelSpec, tuple[str, ...]]]
     split: SplitSpec
@@ -112,7 +115,7 @@ def gather(jobs: Sequence[Job]) -> tuple[BoardSpec, ...]:
             dataset=datasets.specs[dataset],
             split=splits.specs[split],
             seeds=tuple(board.seeds),
-            rows=tuple(
+            candidates=tuple(
                 CandidateSpec(row_labels[row][0], models.specs[row], row_labels[row][1])
                 for row in board.rows
             ),
@@ -142,22 +145,23 @@ def identity(value: Any) -> Hashable:
 
 
 def _flat(spec: Spec) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
+    """A spec's values, under the names that labels show."""
 
-    def add(name: str, value: Any) -> None:
+    def children(path: nested.KeyPath, value: Any) -> dict[Any, Any] | None:
         if isinstance(value, Spec):
-            value = msgspec.structs.asdict(value)
-        elif name == "preprocess" and len(value) > 1:
-            value = dict(enumerate(value))
-        if not isinstance(value, dict):
-            flat[name] = value if name != "preprocess" else next(iter(value), "none")
-            if isinstance(flat[name], dict):
-                add(f"{name}.0", flat.pop(name))
-            return
-        for key, item in value.items():
-            add(str(key) if name in ("", "params", "options") else f"{name}.{key}", item)
+            return msgspec.structs.asdict(value)
+        if path == ("preprocess",) and (
+            len(value) > 1 or any(isinstance(step, dict) for step in value)
+        ):
+            return dict(enumerate(value))
+        return value if isinstance(value, dict) else None
 
-    add("", spec)
+    flat = {}
+    for path, value in nested.leaves(spec, children):
+        shown = path[1:] if path[0] in ("params", "options") else path
+        flat[".".join(map(str, shown))] = (
+            next(iter(value), "none") if path == ("preprocess",) else value
+        )
     return {name: value for name, value in flat.items() if name != "description"}
 
 

@@ -8,9 +8,12 @@ from typing import Any
 
 from runner.config import interpolation
 from runner.config.folders import CHOICE_GROUPS, NAMED_GROUPS, SELECTED, Folders, names_of
-from runner.config.literal import NAME_LISTS, key_of
+from runner.config.hydra_internals import Choice
+from runner.config.literal import MISSING, NAME_LISTS, key_of
 from runner.config.overrides import Override
+from runner.core import nested
 from runner.core.errors import InputError, hint
+from runner.core.redaction import plain, redacted
 from runner.metrics import registry
 from runner.specs import DatasetSpec, Settings
 
@@ -27,6 +30,8 @@ Config = dict[str, Any]
 
 @dataclass
 class Composed:
+    """One job's config, before it is validated."""
+
     config: Config
     hydra: Config
     name: str
@@ -35,7 +40,7 @@ class Composed:
     """Overrides of a model, dataset or split that this job does not run, each with its error."""
 
 
-def compose(folders: Folders, overrides: Sequence[Override]) -> Composed:
+def compose(folders: Folders, overrides: Sequence[Override], multirun: bool = False) -> Composed:
     choices: list[Override] = []
     rest: list[Override] = []
     for each in (part for override in overrides for part in _kind_apart(override)):
@@ -60,12 +65,52 @@ def compose(folders: Folders, overrides: Sequence[Override]) -> Composed:
         elif error := _apply(folders, config, override):
             unused[override.key] = error
     _leave_seed_to_folds(config["models"])
+    _output_from_hydra(config, hydra, rest, multirun)
+    _refuse_missing(config)
     config = {k: v for k, v in interpolation.resolved(config).items() if k not in variables}
 
     experiments = [PurePath(each.value).name for each in choices if each.key == "experiment"]
     name = "+".join(experiments or list(config["datasets"])[:3]).removesuffix(".yaml")
     split_chosen |= any(each.path[0] == "split" for each in overrides)
     return Composed(config, hydra, name, split_chosen, unused)
+
+
+def sweeps_by_default(folders: Folders, experiment: str) -> bool:
+    """Whether an experiment's file sets `hydra.mode`, so that it needs no -m."""
+    hydra = _from_files(folders, [Override("experiment", experiment, "+")])[0].get("hydra")
+    return isinstance(hydra, dict) and str(hydra.get("mode")).upper() == "MULTIRUN"
+
+
+def _output_from_hydra(
+    config: Config, hydra: Config, overrides: list[Override], multirun: bool
+) -> None:
+    """As in Hydra, a file's `run.dir` is for a single run, and its `sweep.dir` for a sweep."""
+    typed = {override.key: override.value for override in overrides if override.prefix != "~"}
+    section = "sweep" if multirun or str(hydra.get("mode")).upper() == "MULTIRUN" else "run"
+    in_file = hydra[section].get("dir") if isinstance(hydra.get(section), dict) else None
+    typed_folder = (
+        typed.get(f"hydra.{section}.dir")
+        or typed.get("hydra.run.dir")
+        or typed.get("hydra.sweep.dir")
+    )
+    if "output" not in typed and (folder := typed_folder or config.get("output") or in_file):
+        config["output"] = folder
+
+
+def _refuse_missing(config: Config) -> None:
+    for path, value in nested.leaves(config, _children):
+        if isinstance(value, str) and value == MISSING:
+            raise needs_a_value(".".join(map(str, path)))
+
+
+def _children(path: nested.KeyPath, value: Any) -> dict[Any, Any] | None:
+    if isinstance(value, list) and path[-1] not in NAME_LISTS:  # ??? may mark a missing cell.
+        return dict(enumerate(value))
+    return value if type(value) is dict else None
+
+
+def needs_a_value(key: str) -> InputError:
+    return InputError(f"{key}: its value is missing ({MISSING}). Give one, as in {key}=VALUE.")
 
 
 def _kind_apart(override: Override) -> list[Override]:
@@ -84,13 +129,18 @@ def _is_choice(folders: Folders, override: Override) -> bool:
         raise InputError("experiment: expected one name. For several, type -m +experiment=a,b.")
     if not isinstance(value, str) or key in NAMED_GROUPS or key in _SHORTHANDS or "." in key:
         return False
-    return key in ("experiment", *CHOICE_GROUPS) or folders.config_exists(f"{key}/{value}")
+    if override.prefix == "~" and key in CHOICE_GROUPS:
+        raise InputError(f"~{key}: a run needs one. Choose another with {key}=NAME.")
+    return key in ("experiment", *CHOICE_GROUPS) or folders.has(f"{key}/{value}")
 
 
 def _from_files(folders: Folders, choices: list[Override]) -> tuple[Config, bool]:
     def layers(chosen: list[Override]) -> Any:
-        words = (("" if c.key in CHOICE_GROUPS else "+", c.key, c.value) for c in chosen)
-        return folders.layers("config", tuple(words))
+        picks = (
+            Choice(pick.key, pick.value, adds_group=pick.key not in CHOICE_GROUPS)
+            for pick in chosen
+        )
+        return folders.layers("config", tuple(picks))
 
     def split_file(chosen: list[Override]) -> list[str]:
         return [
@@ -125,18 +175,20 @@ def _select(
     typed: Config = {}
     for each in overrides:
         if each.prefix != "~" and (each.key != group or isinstance(each.value, dict)):
-            nested = each.value
+            value = each.value
             for part in reversed(each.path[1:]):
-                nested = {part: nested}
-            typed = merged(typed, nested)
+                value = {part: value}
+            typed = merged(typed, value)
     # An estimator or a table that is handed over owes nothing to a file that has its name.
     objects = [name for name, keys in typed.items() if _holds_object(keys)]
     entries: Config = {}
     for name in dict.fromkeys([*names, *objects]):
-        if name not in objects and folders.config_exists(f"{group}/{name}"):
+        if name not in objects and folders.has(f"{group}/{name}"):
             entries = merged(entries, _file_entries(folders, group, name))
         elif name in inline or name in typed:
             entries.setdefault(name, {})
+        elif name == MISSING:
+            raise needs_a_value(group)
         else:
             advice = hint(name, [*folders.options[group], *inline])
             raise InputError(f"{group}: there is no {name!r}. {advice}")
@@ -153,7 +205,7 @@ def _chosen(group: str, names: list[str], overrides: list[Override]) -> list[str
             if each.prefix == "~":
                 names = _without(names, given, each) if given else []
             else:
-                names = [*names, *given] if each.prefix else given
+                names = [*names, *given] if each.prefix == "+" else given
     return names
 
 
@@ -197,6 +249,8 @@ def _named_source(keys: Config) -> tuple[str, Config]:
     if len(keys) > 1:
         raise InputError(f"{' and '.join(keys)} each name the data. Keep one.")
     [(key, value)] = keys.items()
+    if isinstance(value, str) and value == MISSING:
+        raise needs_a_value(key)
     value = os.fspath(value) if isinstance(value, os.PathLike) else value
     if key == "data":
         if not isinstance(value, str):
@@ -206,7 +260,9 @@ def _named_source(keys: Config) -> tuple[str, Config]:
         return f"openml_{value}", {key: value}
     if not isinstance(value, str):
         return "data", {key: value}
-    stem = PurePath(value.partition("?")[0]).stem.removesuffix(".csv").removesuffix(".tsv")
+    stem = (
+        PurePath(redacted(value).partition("?")[0]).stem.removesuffix(".csv").removesuffix(".tsv")
+    )
     return (value.rpartition(".")[2] if key == "loader" else stem) or "data", {key: value}
 
 
@@ -225,9 +281,9 @@ def _apply(folders: Folders, config: Config, override: Override) -> str | None:
     if group in NAMED_GROUPS and below and below[0] not in config[group]:
         name = below[0]
         defines = len(below) == 1 or below[1] in (*ESTIMATORS, *SOURCES)
-        if name in folders.options[group] and not (defines and override.prefix == "+"):
+        if name in folders.options[group] and not (defines and override.prefix.startswith("+")):
             return f"{override.key}: {name} is not in this run. Add +{group}={name}."
-        if not (override.prefix == "+" or (defines and not override.prefix)):
+        if not (override.prefix.startswith("+") or (defines and not override.prefix)):
             return f"{override.key}: there is no {name!r} in {group}. {hint(name, config[group])}"
     if group == "split" and below and (error := misplaced(config.get("split"), below[0])):
         return error
@@ -282,11 +338,19 @@ def assign(config: Any, path: tuple[str, ...], override: Override) -> None:
     elif override.prefix == "~" and edits_list and override.value is not None:
         config[key] = _without(as_list(config[key]), as_list(override.value), override)
     elif override.prefix == "~":
+        if override.value is not None and override.value != config[key]:
+            raise InputError(
+                f"~{override.key}: its value is {plain(config[key], str(key))!r}, not the "
+                "one typed. "
+                "Type the key alone to delete it whatever it holds."
+            )
         del config[key]
     elif override.prefix == "+" and edits_list:
         config[key] = [*as_list(config[key]), *merged(None, as_list(override.value))]
     else:
-        config[key] = merged(config[key], override.value)
+        config[key] = merged(
+            config[key] if isinstance(override.value, dict) else None, override.value
+        )
 
 
 def _without(items: list[Any], unwanted: list[Any], override: Override) -> list[Any]:
@@ -303,6 +367,8 @@ def _without(items: list[Any], unwanted: list[Any], override: Override) -> list[
 
 def merged(under: Any, over: Any) -> Any:
     """Mappings merge and all else is replaced, as in OmegaConf. The result shares no container."""
+    if isinstance(over, str) and over == MISSING and under is not None:
+        return merged(None, under)
     if isinstance(over, list):
         return [merged(None, item) for item in over]
     if type(over) is not dict:  # A subclass, such as a Bunch of data, is an object.

@@ -8,10 +8,12 @@ import msgspec
 
 from runner.config import validate
 from runner.config.boards import Job, gather, identity
-from runner.config.compose import JOB_KEYS, Composed, compose
+from runner.config.compose import JOB_KEYS, Composed, compose, sweeps_by_default
 from runner.config.folders import NAMED_GROUPS, Folders
 from runner.config.overrides import Override, expand, parse
+from runner.core import nested
 from runner.core.errors import InputError, closest, hint
+from runner.core.redaction import from_environment, keep_hidden, plain
 from runner.metrics import registry
 from runner.specs import MAX_CANDIDATES, Experiment, GateSpec, MetricSpec, Settings
 
@@ -28,18 +30,7 @@ def load(
 ) -> Experiment:
     """`values` are overrides that need no parsing, as the Python API gives them."""
     folders = Folders(config_dir)
-    multirun |= "hydra.mode=multirun" in map(str.lower, words)
-    jobs = _jobs([*values, *(parse(word, multirun, folders.options) for word in words)])
-    composed, notes = [], []
-    for job in jobs:
-        one = compose(folders, job)
-        _check_hydra(one.hydra)
-        swept = _own_sweep(one, job, folders)
-        if swept and (multirun or str(one.hydra.get("mode")).upper() == "MULTIRUN"):
-            composed += [compose(folders, each) for each in _jobs([*swept, *job], len(jobs))]
-        else:
-            composed.append(one)
-            notes += ["This experiment defines a sweep, which runs with -m."] * bool(swept)
+    composed, notes = _composed(folders, words, multirun, values)
     for key, error in composed[0].unused.items():
         if all(key in each.unused for each in composed):
             raise InputError(error)
@@ -54,6 +45,50 @@ def load(
         import_paths=folders.import_paths,
         launcher=_launcher(first.hydra, len(composed), settings),
         notes=tuple(dict.fromkeys(notes)),
+        from_environment=dict(from_environment.get()),
+    )
+
+
+def as_composed(words: Sequence[str], *, multirun: bool, config_dir: str | None) -> tuple[Any, Any]:
+    """The first job's own keys and its keys for Hydra, unvalidated and without secrets."""
+    first = _composed(Folders(config_dir), words, multirun, ())[0][0]
+    return plain(first.config), plain(first.hydra)
+
+
+def _composed(
+    folders: Folders, words: Sequence[str], multirun: bool, values: Sequence[Override]
+) -> tuple[list[Composed], list[str]]:
+    """Every job of the sweep, and notes for the user."""
+    keep_hidden({})
+    multirun = multirun or _mode_is_multirun(folders, words, values)
+    jobs = _jobs([*values, *(parse(word, multirun, folders.options) for word in words)])
+    composed, notes = [], []
+    for job in jobs:
+        one = compose(folders, job, multirun)
+        _check_hydra(one.hydra)
+        swept = _own_sweep(one, job, folders)
+        if swept and multirun:
+            composed += [
+                compose(folders, inner, multirun) for inner in _jobs([*swept, *job], len(jobs))
+            ]
+        else:
+            composed.append(one)
+            notes += ["This experiment defines a sweep, which runs with -m."] * bool(swept)
+    return composed, notes
+
+
+def _mode_is_multirun(folders: Folders, words: Sequence[str], values: Sequence[Override]) -> bool:
+    """It decides how words are parsed, so it is looked up before they are."""
+    given: dict[str, Any] = {value.key: value.value for value in values}
+    given |= dict(word.lstrip("+").partition("=")[::2] for word in words)
+    in_python = given["hydra"].get("mode") if isinstance(given.get("hydra"), dict) else None
+    if mode := given.get("hydra.mode", in_python):
+        return str(mode).upper() == "MULTIRUN"
+    name = given.get("experiment")
+    return (
+        isinstance(name, str)
+        and folders.has(f"experiment/{name}")
+        and sweeps_by_default(folders, name)
     )
 
 
@@ -68,7 +103,9 @@ def _own_sweep(one: Composed, job: list[Override], folders: Folders) -> list[Ove
     """The experiment's `hydra.sweeper.params`, less what the command line sets or leaves out."""
     taken = {each.key for each in job if each.prefix != "+" or "." in each.key}
     swept = []
-    for key, value in _dotted((one.hydra.get("sweeper") or {}).get("params") or {}):
+    for key, value in nested.flattened(
+        (one.hydra.get("sweeper") or {}).get("params") or {}
+    ).items():
         each = parse(f"{key}={value if isinstance(value, str) else ''}", True, folders.options)
         if isinstance(value, list) and not value:
             raise InputError(f"hydra.sweeper.params.{key}: the sweep has no values.")
@@ -81,18 +118,6 @@ def _own_sweep(one: Composed, job: list[Override], folders: Folders) -> list[Ove
         if each.key not in taken and not left_out:
             swept.append(each)
     return swept
-
-
-def _dotted(params: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
-    return [
-        pair
-        for key, value in params.items()
-        for pair in (
-            _dotted(value, f"{prefix}{key}.")
-            if isinstance(value, dict)
-            else [(f"{prefix}{key}", value)]
-        )
-    ]
 
 
 def _settings(composed: list[Composed]) -> Settings:
@@ -165,9 +190,10 @@ def _check_hydra(hydra: dict[str, Any]) -> None:
         if key not in _HYDRA_KEYS:
             advice = hint(key, _HYDRA_KEYS)
             raise InputError(f"hydra.{key}: Foldboard does not use this key. {advice}")
-        if key in ("run", "sweep"):
-            raise InputError(f"hydra.{key} is not used: name the run's folder with output=FOLDER.")
-        if key in ("sweeper", "launcher") and not isinstance(value, dict | None):
+        if key in ("run", "sweep") and isinstance(value, dict):
+            for unknown in value.keys() - {"dir", "subdir"}:
+                raise InputError(f"hydra.{key}.{unknown}: unknown key. {hint(unknown, ['dir'])}")
+        if key in ("run", "sweep", "sweeper", "launcher") and not isinstance(value, dict | None):
             raise InputError(f"hydra.{key}: expected a mapping of keys to values, got {value!r}.")
     for key, value in (hydra.get("sweeper") or {}).items():
         if hydra.get("hydra/sweeper", "basic") == "basic" and key != "params":

@@ -6,16 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.config_repository import ConfigRepository
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
-from hydra._internal.defaults_list import create_defaults_list
-from hydra.core.override_parser.types import Override, OverrideType, ValueType
 from hydra.errors import HydraException, MissingConfigException
-from hydra.plugins.config_source import ConfigResult
-from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from runner.config.literal import PATHS, load_yaml
+from runner.config.hydra_internals import Choice, ConfigFile, files_in_order, package_in_header
+from runner.config.literal import MISSING, PATHS, load_yaml
 from runner.core.errors import InputError, closest, hint
 from runner.resources import CONF
 
@@ -35,13 +30,12 @@ class Layer:
     keys: dict[str, Any]
 
 
-class _Folder(FileConfigSource):
-    """Gives Hydra each file's defaults list, and keeps the rest of the file as plain values."""
+class _Folder:
+    """One conf folder, whose files are read as plain values."""
 
     def __init__(self, root: Path) -> None:
-        super().__init__("foldboard", str(root))
         self.root = root
-        self._files: dict[str, tuple[list[Any], dict[str, Any], str | None]] = {}
+        self._files: dict[str, ConfigFile] = {}
 
     def file(self, config_path: str) -> Path | None:
         stem = config_path.removesuffix(".yaml").removesuffix(".yml")
@@ -50,20 +44,15 @@ class _Folder(FileConfigSource):
         files = (self.root / f"{stem}{suffix}" for suffix in _SUFFIXES)
         return next((file for file in files if os.path.isfile(file)), None)
 
-    def is_config(self, config_path: str) -> bool:
+    def has(self, config_path: str) -> bool:
         return self.file(config_path) is not None
 
-    def load_config(self, config_path: str) -> ConfigResult:
-        defaults, _, package = self.read(config_path)
-        config = OmegaConf.create({"defaults": defaults} if defaults else {})
-        return ConfigResult(self.provider, self.path, config, {"package": package})
-
-    def read(self, config_path: str) -> tuple[list[Any], dict[str, Any], str | None]:
+    def read(self, config_path: str) -> ConfigFile:
         if config_path not in self._files:
             self._files[config_path] = self._read(config_path)
         return self._files[config_path]
 
-    def _read(self, config_path: str) -> tuple[list[Any], dict[str, Any], str | None]:
+    def _read(self, config_path: str) -> ConfigFile:
         file = self.file(config_path)
         assert file is not None
         group = config_path.partition("/")[0]
@@ -76,7 +65,7 @@ class _Folder(FileConfigSource):
                 raise InputError(
                     f"{file}: defaults: expected NAME or `GROUP: NAME`, got {entry!r}."
                 )
-        package = self._get_header_dict(file.read_text("utf-8-sig", "replace"))["package"]
+        package = package_in_header(file.read_text("utf-8-sig", "replace"))
         if group in ("experiment", "config"):
             package = "_global_"
             defaults = _lift_choices(defaults, keys, primary=group == "config")
@@ -87,7 +76,7 @@ class _Folder(FileConfigSource):
             keys.pop("defaults", None)
             keys = {file.stem: keys} if bare else keys
         self._anchor_paths(keys, file)
-        return defaults, keys, package
+        return ConfigFile(defaults, keys, package)
 
     def _anchor_paths(self, keys: dict[str, Any], file: Path) -> None:
         """Make relative paths absolute, so that they work from any working folder."""
@@ -101,7 +90,7 @@ class _Folder(FileConfigSource):
 
     def _anchored(self, key: str, value: str, file: Path) -> str:
         value = os.path.expanduser(value.replace("${hydra:runtime.cwd}", os.getcwd()))
-        if value.startswith("${") or (key, value) == ("against", "previous"):
+        if value.startswith("${") or value == MISSING or (key, value) == ("against", "previous"):
             return value
         if self.root == CONF:
             return str(CONF / value)
@@ -127,19 +116,29 @@ def _lift_choices(defaults: list[Any], keys: dict[str, Any], primary: bool) -> l
     }
     if isinstance(keys.get("split"), dict) and "kind" in keys["split"]:
         chosen["split"] = keys["split"].pop("kind")
+    in_body, named = set(chosen), set[tuple[str, bool]]()
     for entry in defaults:
         key, value = next(iter(entry.items())) if isinstance(entry, dict) else ("", None)
-        group = key.removeprefix("override").strip().lstrip("/")
+        group, overrides = (
+            key.removeprefix("override").strip().lstrip("/"),
+            key.startswith("override "),
+        )
+        if group and {(group, True), (group, overrides)} & named:
+            raise InputError(
+                f"defaults: {group} is named more than once. Name it once, with a list for several."
+            )
+        named.add((group, overrides))
         if group in NAMED_GROUPS or (group in CHOICE_GROUPS and not primary):
-            chosen.setdefault(group, value)
+            if group not in in_body:
+                chosen[group] = value
         elif group == "experiment":
             plain += [f"/experiment/{name}" for name in names_of(value, group)]
         elif group.startswith("hydra/"):
             keys.setdefault(SELECTED, {})[group] = value
-        elif key.startswith("override ") and (near := closest(group, _GROUPS, 0.75)):
+        elif overrides and (near := closest(group, _GROUPS, 0.75)):
             raise InputError(f"defaults: there is no group {group!r}. Did you mean {near!r}?")
         else:
-            (overriding if key.startswith("override ") else plain).append(entry)
+            (overriding if overrides else plain).append(entry)
     for group, value in chosen.items():
         if group in NAMED_GROUPS:
             keys.setdefault(SELECTED, {})[group] = names_of(value, group)
@@ -157,7 +156,9 @@ def names_of(value: Any, group: str) -> list[str]:
     return [str(name) for name in names]
 
 
-class Folders(ConfigRepository):
+class Folders:
+    """The user's conf folders, and then the shipped one."""
+
     def __init__(self, config_dir: str | None) -> None:
         if config_dir is not None and not os.path.isdir(config_dir):
             raise InputError(f"--config-dir: there is no folder {config_dir}.")
@@ -166,7 +167,6 @@ class Folders(ConfigRepository):
         ]
         self.own = [root for root in dict.fromkeys(roots) if root != CONF]
         self.folders = [_Folder(root) for root in (*self.own, CONF)]
-        self.sources = list(self.folders)
         self._layers: dict[Any, list[Layer]] = {}
 
     @property
@@ -188,26 +188,25 @@ class Folders(ConfigRepository):
             for group in _GROUPS
         }
 
-    def layers(
-        self, config_path: str, choices: tuple[tuple[str, str, str], ...] = ()
-    ) -> list[Layer]:
-        """The files that make up a config, in order. A choice is (prefix, group, option)."""
+    def has(self, config_path: str) -> bool:
+        return any(folder.has(config_path) for folder in self.folders)
+
+    def keys_of(self, config_path: str) -> dict[str, Any]:
+        return (
+            next(folder for folder in self.folders if folder.has(config_path))
+            .read(config_path)
+            .keys
+        )
+
+    def layers(self, config_path: str, choices: tuple[Choice, ...] = ()) -> list[Layer]:
+        """The files that make up a config, in order."""
         if (config_path, choices) not in self._layers:
             self._layers[config_path, choices] = self._compose(config_path, choices)
         return self._layers[config_path, choices]
 
-    def _compose(self, config_path: str, choices: tuple[tuple[str, str, str], ...]) -> list[Layer]:
-        overrides = [
-            Override(
-                OverrideType.ADD if prefix else OverrideType.CHANGE,
-                group,
-                ValueType.ELEMENT,
-                option,
-            )
-            for prefix, group, option in choices
-        ]
+    def _compose(self, config_path: str, choices: tuple[Choice, ...]) -> list[Layer]:
         try:
-            entries = create_defaults_list(self, config_path, overrides, False, False).defaults
+            files = files_in_order(self.folders, config_path, choices)
         except MissingConfigException as error:
             group, _, name = str(error.missing_cfg_file).partition("/")
             advice = hint(name, self.options.get(group, error.options or []))
@@ -215,15 +214,14 @@ class Folders(ConfigRepository):
         except InputError:
             raise
         except RecursionError:
-            start = f"{choices[0][1]}/{choices[0][2]}" if choices else config_path
+            start = f"{choices[0].group}/{choices[0].option}" if choices else config_path
             raise InputError(f"{start}: a file inherits from itself through `defaults`.") from None
         except (HydraException, OmegaConfBaseException, ValueError) as error:
             raise InputError(" ".join(str(error).split("\nConfig search")[0].split())) from None
         layers = []
-        for entry in entries:
-            path = str(entry.config_path)
-            keys = next(each for each in self.folders if each.is_config(path)).read(path)[1]
-            for part in reversed(entry.package.split(".") if entry.package else []):
+        for path, package in files:
+            keys = self.keys_of(path)
+            for part in reversed(package.split(".") if package else []):
                 keys = {part: keys}
             layers.append(Layer(path, keys))
         return layers

@@ -8,6 +8,8 @@ import yaml
 
 from runner.core.errors import InputError
 
+MISSING = "???"
+"""OmegaConf's mark for a value that must be given later."""
 NAME_LISTS = {"drop", "categorical", "numeric", "dates", "identifiers", "columns", "missing"}
 PATHS = {"path", "test_path", "output", "store", "against", "templates"}
 TEXTS = {
@@ -21,6 +23,8 @@ _ARGUMENTS = {"params", "args", "grid", "tune", "preprocess", "classifier", "reg
 _NAMED = (("models",), ("datasets",))
 _SWEPT = ("hydra", "sweeper", "params")
 _NULLS = {"", "~", "null", "Null", "NULL", "None"}
+# Far more than any config has. A few lines of aliases can stand for billions.
+MOST_VALUES = 1_000_000
 _WHOLE = r"[-+]?(0|[1-9]\d*(_\d{3})*)"
 _FRACTION = rf"({_WHOLE}(\.\d*)?|[-+]?\.\d+)([eE][-+]?\d+)?"
 
@@ -32,6 +36,8 @@ def _in_arguments(path: tuple[str, ...]) -> bool:
 
 def is_text(path: tuple[str, ...]) -> bool:
     """Whether the value at this key is a name, a label or a path."""
+    if path in (("hydra", "run", "dir"), ("hydra", "sweep", "dir")):
+        return True
     if not path or _in_arguments(path):
         return False
     if "metrics" in path or "metric" in path:
@@ -72,6 +78,11 @@ def load_yaml(file: Path, place: tuple[str, ...] = ()) -> Any:
     try:
         loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
         node = yaml.compose(file.read_bytes(), loader)
+        if node is not None and _size(node, {}) > MOST_VALUES:
+            raise InputError(
+                f"{file}: with its aliases written out it has over {MOST_VALUES:,} values, "
+                "which is the limit."
+            )
         return {} if node is None else _value(node, place)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
@@ -82,6 +93,16 @@ def load_yaml(file: Path, place: tuple[str, ...] = ()) -> Any:
     except (yaml.YAMLError, RecursionError, OSError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{file}: cannot be read as UTF-8 YAML: {cause}.") from None
+
+
+def _size(node: yaml.Node, known: dict[int, int]) -> int:
+    """How many values it stands for, with each alias counted in full."""
+    if id(node) not in known:
+        children = [] if isinstance(node, yaml.ScalarNode) else node.value
+        if isinstance(node, yaml.MappingNode):
+            children = [child for pair in children for child in pair]
+        known[id(node)] = 1 + sum(_size(child, known) for child in children)
+    return known[id(node)]
 
 
 def _value(node: yaml.Node, path: tuple[str, ...], in_list: bool = False) -> Any:

@@ -19,10 +19,12 @@ _LISTS = {"models", "datasets", "metrics", "skip_rows", *NAME_LISTS}
 
 @dataclass(frozen=True)
 class Override:
+    """One key that the command line or `runner.run` sets, adds to, deletes or sweeps."""
+
     key: str
     value: Any = None
     prefix: str = ""
-    """`+` adds to a list of models, datasets or metrics, and `~` deletes."""
+    """`+` adds to a list of models, datasets or metrics, `++` sets, and `~` deletes."""
     sweep: tuple[Any, ...] | None = None
 
     @property
@@ -38,7 +40,7 @@ def parse(word: str, multirun: bool, options: dict[str, list[str]]) -> Override:
             f"{word!r} is not of the form key=value. Put no space around = or after a comma, "
             "or quote the whole word, as in 'models=[knn, svm]'."
         )
-    override, text = Override(found[2], prefix=found[1][:1]), found[3]
+    override, text = Override(found[2], prefix=found[1]), found[3]
     if text is None:
         return override
     path = override.path
@@ -121,6 +123,7 @@ def expand(overrides: Sequence[Override], within: int = 1) -> list[list[Override
 def _refuse_above_limit(jobs: int) -> None:
     if jobs > MAX_CANDIDATES:
         raise InputError(
-            f"The sweep has {jobs:,} jobs, and the limit is {MAX_CANDIDATES:,}. Check its ranges, or "
+            f"The sweep has {jobs:,} jobs, and the limit is {MAX_CANDIDATES:,}. Check its "
+            "ranges, or "
             "sample the space with `tune` and `search: {method: random}`."
         )

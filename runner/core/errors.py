@@ -7,6 +7,11 @@ from collections.abc import Iterable
 class InputError(ValueError):
     """Config or data was refused before any fit."""
 
+    def __init__(self, message: str) -> None:
+        from runner.core.redaction import without_environment  # Not for `--help` to import.
+
+        super().__init__(without_environment(message))
+
 
 class StorageError(OSError):
     """A result could not be written. Earlier results are as they were."""
@@ -41,8 +46,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def described(error: BaseException) -> str:
-    """An exception's type and the start of its message, on one line."""
-    text = " ".join(str(error).split())
+    """An exception's type and the start of its message, on one line and without secrets."""
+    from runner.core.redaction import redacted
+
+    text = " ".join(redacted(str(error)).split())
     if len(text) > 300:
         text = text[:300] + "…"
     return f"{type(error).__name__}: {text}" if text else type(error).__name__

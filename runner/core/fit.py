@@ -9,6 +9,9 @@ from msgspec import Struct
 
 from runner.core.arrays import Array
 
+PREDICTIONS = ("test", "train")
+"""The outputs that hold a `Predicted`. Any other holds plain values and arrays."""
+
 
 @dataclass(frozen=True, eq=False)
 class Predicted:
@@ -45,6 +48,8 @@ class Predicted:
 
 
 class FitInfo(Struct, frozen=True, omit_defaults=True):
+    """What is known of a fit, beside its outputs."""
+
     fit_seconds: float
     predict_seconds: float
     features: int
@@ -53,16 +58,41 @@ class FitInfo(Struct, frozen=True, omit_defaults=True):
     unweighted: bool = False
     warnings: dict[str, int] = {}
     chosen: dict[str, str] = {}
+    """What a strategy chose inside the training rows, as text."""
     threshold: float | None = None
+    loaded_code: dict[str, str] = {}
+    """The hash of each file of the user's that was imported, but is not in the fit's key."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """What one fit leaves in the store."""
+
     info: FitInfo
-    test: Predicted
-    train: Predicted | None = None
+    outputs: dict[str, Any]
+    """By name; `runner.models.outputs` says what each holds."""
+
+    @property
+    def test(self) -> Predicted:
+        predicted: Predicted = self.outputs["test"]
+        return predicted
 
 
 class Failure(Struct, frozen=True):
+    """Why a fit or a metric gave no result."""
+
     message: str
     traceback: str = ""
+    by_chance: bool = False
+    """It ran out of time or memory, or its process was lost, so another try might succeed."""
+
+
+class Skipped(Struct, frozen=True):
+    """A fold that a strategy chose not to fit. Unlike a failure, it is no fault of the model."""
+
+    reason: str
+
+
+FitResult = Fit | Failure | Skipped
+Entry = bytes | Failure | Skipped
+"""A `FitResult` whose fit is packed, as it travels and is stored."""

@@ -11,10 +11,13 @@ from runner.core.keys import digest
 
 @dataclass(frozen=True, eq=False)
 class Fold:
+    """The rows that one fit is trained on, and those that it is tested on."""
+
     repeat: int
     number: int
     seed: int
     rows: int
+    """How many the dataset has."""
     test: Array
     listed_train: Array | None = None
     """None for all other rows in order, which keeps k folds the size of one column."""
@@ -34,3 +37,8 @@ class Fold:
     @cached_property
     def digest(self) -> str:
         return digest(self.rows, self.test, self.listed_train)
+
+    @cached_property
+    def key(self) -> str:
+        """Its part in the key of a fit."""
+        return digest(self.digest, self.seed)

@@ -1,6 +1,5 @@
-"""Python code that config names: importing it, and telling when it has changed."""
+"""Importing the code that config names, and the versions of what is installed."""
 
-import ast
 import importlib
 import importlib.abc
 import importlib.machinery
@@ -11,19 +10,14 @@ import platform
 import sys
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
-from types import CodeType
 from typing import Any
 
 from runner import __version__
 from runner.core.errors import InputError, described, hint
 from runner.resources import PACKAGE
 
-_DISTRIBUTIONS = {"sklearn": "scikit-learn", "numpy": "numpy", "scipy": "scipy", "pandas": "pandas"}
-_EXTRAS = ("xgboost", "lightgbm")
-
-Modules = dict[str, tuple[str, bytes]]
-"""The file and the source of each module, by its name."""
+CORE_LIBRARIES = {"sklearn": "scikit-learn", "numpy": "numpy", "scipy": "scipy", "pandas": "pandas"}
+_EXTRAS = ("xgboost", "lightgbm", "catboost")
 
 
 def locate(path: str, key: str) -> Any:
@@ -49,34 +43,20 @@ def add_import_paths(paths: tuple[str, ...]) -> None:
     importlib.invalidate_caches()
 
 
-def pin(modules: Modules) -> None:
-    """Import these modules from the source given, whatever their files and bytecode hold by now.
-
-    Otherwise an edit during a run would store the new code's fits under the old code's keys.
-    """
-
-    class Loader(importlib.machinery.SourceFileLoader):
-        def get_code(self, fullname: str) -> CodeType:
-            return self.source_to_code(modules[fullname][1], self.path)
-
-    class Finder(importlib.abc.MetaPathFinder):
-        def find_spec(self, name: str, *_: Any, **__: Any) -> importlib.machinery.ModuleSpec | None:
-            if name not in modules:
-                return None
-            file = modules[name][0]
-            return importlib.util.spec_from_file_location(name, file, loader=Loader(name, file))
-
-    sys.meta_path.insert(0, Finder())
+@cache
+def distributions_of(package: str) -> list[importlib.metadata.Distribution]:
+    """What provides an importable package, found without importing it."""
+    with suppress(importlib.metadata.PackageNotFoundError):
+        # The usual case, and far quicker.
+        return [importlib.metadata.distribution(CORE_LIBRARIES.get(package, package))]
+    return [
+        importlib.metadata.distribution(name) for name in sorted(set(_providers().get(package, [])))
+    ]
 
 
 @cache
 def version_of(package: str) -> str:
-    """The installed version of what provides an importable package, without importing it."""
-    if package in _DISTRIBUTIONS:
-        return importlib.metadata.version(_DISTRIBUTIONS[package])
-    with suppress(importlib.metadata.PackageNotFoundError):
-        return importlib.metadata.version(package)  # The usual case, and far quicker.
-    return "+".join(map(importlib.metadata.version, sorted(set(_providers().get(package, [])))))
+    return "+".join(distribution.version for distribution in distributions_of(package))
 
 
 @cache
@@ -85,76 +65,12 @@ def _providers() -> dict[str, list[str]]:
 
 
 def core_versions() -> dict[str, str]:
-    libraries = {name: version_of(package) for package, name in _DISTRIBUTIONS.items()}
+    libraries = {name: version_of(package) for package, name in CORE_LIBRARIES.items()}
     return {"python": platform.python_version(), "foldboard": __version__, **libraries}
 
 
 @cache
-def own_code(*patterns: str) -> bytes:
+def foldboard_source(*patterns: str) -> bytes:
     """Foldboard's source under these patterns, so that a key changes when the code does."""
     files = sorted(file for pattern in patterns for file in PACKAGE.glob(pattern))
     return b"".join(file.read_bytes() for file in files)
-
-
-class Code:
-    """The user's own modules and the installed libraries that some dotted paths rest on.
-
-    Imports are followed in the source text, so nothing is run and a rerun need not pay for them.
-    """
-
-    def __init__(self) -> None:
-        self.files: dict[str, bytes] = {}
-        """Source by its path under the import root, as in `package/module.py`."""
-        self.modules: Modules = {}
-        self.libraries: dict[str, str] = {}
-        self._seen: set[str] = set()
-
-    def follow(self, dotted: str) -> None:
-        parts = dotted.replace(":", ".").split(".")
-        top = parts[0]
-        if dotted in self._seen or top in (*sys.stdlib_module_names, *_DISTRIBUTIONS, "runner"):
-            return
-        self._seen.add(dotted)
-        try:
-            spec = importlib.util.find_spec(top)
-        except (ValueError, ImportError):
-            return
-        installed = bool(spec and {"site-packages", "dist-packages"} & set(_place(spec).parts))
-        if installed and version_of(top):
-            self.libraries[top] = version_of(top)
-            return
-        for depth in range(1, len(parts) + 1):
-            if spec is None:
-                return
-            self._read(spec, parts[:depth])
-            places = list(spec.submodule_search_locations or [])
-            if depth == len(parts) or not places:
-                return
-            spec = importlib.machinery.PathFinder.find_spec(parts[depth], places)
-
-    def _read(self, spec: importlib.machinery.ModuleSpec, parts: list[str]) -> None:
-        if not spec.has_location or not spec.origin:
-            return
-        file = Path(spec.origin)
-        package = parts if spec.submodule_search_locations else parts[:-1]
-        name = "/".join([*package, file.name])
-        if name in self.files or not file.is_file():
-            return
-        self.files[name] = source = file.read_bytes()
-        try:
-            tree = ast.parse(source)
-        except (SyntaxError, ValueError):
-            return
-        self.modules[".".join(parts)] = str(file), source
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Import):
-                for alias in node.names:
-                    self.follow(alias.name)
-            elif isinstance(node, ast.ImportFrom):
-                base = package[: len(package) - node.level + 1] if node.level else []
-                for alias in node.names:
-                    self.follow(".".join(filter(None, [*base, node.module, alias.name])))
-
-
-def _place(spec: importlib.machinery.ModuleSpec) -> Path:
-    return Path(spec.origin or next(iter(spec.submodule_search_locations or []), ""))

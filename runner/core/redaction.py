@@ -1,52 +1,150 @@
-"""Config as it may be shown in a report that is sent on: plain values, and no credentials."""
+"""Config as it may be shown in a report that is sent on: plain values, and no credentials.
 
+A value that came from the environment is shown as the interpolation that brought it in. Any
+other credential is known by its key or its place in a URL, and is shown as ***.
+"""
+
+import json
 import math
 import re
-from typing import Any
+import urllib.parse
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any, Literal
 
 import msgspec
 
-_SECRET = r"password|passwd|secret|(^|_|\b)token\b|api_?key|credential"
+from runner.core import nested
+
+OBJECT = "_object_"
+Unrecorded = Literal["object", "credential"]
+
+_SECRET = (
+    r"password|passwd|passphrase|(^|_|\b)pwd\b|secret|"
+    r"(^|_|\b)token\b|(api|access|private)_?key|credential"
+)
 _HIDDEN = "***"
+# Fields of a spec that only choose among names, and without which a run could not be opened.
+_OUR_OWN_WORDS = ("name", "label", "function", "needs", "better", "kind", "task", "method")
+_INTERPOLATION = re.compile(r"(\$\{oc\.env:[^${}]*\})")
 # The value is quoted (perhaps for a shell too), a list, or bare up to the next key.
 _ASSIGNED = re.compile(
     rf"""(?ix) (?P<key>(?:{_SECRET})\w*['"]*[ ]?[=:][ ]?)
-    (?: '"'"'.*?'"'"' | '[^'\n]*' | "[^"\n]*" | \[[^]\n]*]
-      | (?:(?!,[\w.]+[=:]|,\s)[^\s'"}})\]])+ )"""
+    (?P<value> '"'"'.*?'"'"' | '[^'\n]*' | "[^"\n]*" | \[[^]\n]*]
+      | (?:\$\{{[^}}]*}}|(?!,[\w.]+[=:]|,\s)[^\s'"}})\]])+ )"""
 )
+# A password may hold / or @, so after a user's name all counts up to the last @.
+_LOGIN = re.compile(r"(?P<key>\w://)(?P<value>[^/\s:]*:(?:(?!,\w+://)\S)*|[^/\s]+)(?=@)")
+_QUERY = re.compile(r"(?P<key>\w://[^\s?'\"]+\?)(?P<value>(?:\$\{[^}]*}|[^\s'\",}])+)")
+# A shorter value, such as a number of folds, stands in other texts by chance.
+_SHORTEST_INSIDE_A_WORD = 6
+
+from_environment: ContextVar[Mapping[str, str]] = ContextVar("from_environment", default={})  # noqa: B039
+"""The values that this run's config took from the environment, each with its interpolation."""
+
+
+def keep_hidden(values: Mapping[str, str]) -> None:
+    from_environment.set(values)
+
+
+def without_environment(text: str) -> str:
+    """The text with each value from the environment put back as its interpolation."""
+    shown: dict[str, str] = {}
+    for value, interpolation in from_environment.get().items():
+        # A message may quote a URL's password alone.
+        if login := _LOGIN.search(value):
+            shown.setdefault(login["value"].partition(":")[2], _HIDDEN)
+        quoted = (urllib.parse.quote(value, safe=""), urllib.parse.quote_plus(value))
+        shown |= dict.fromkeys(
+            (value, value.strip(), repr(value)[1:-1], json.dumps(value)[1:-1], *quoted),
+            interpolation,
+        )
+    patterns = [
+        re.escape(value)
+        if len(value) >= _SHORTEST_INSIDE_A_WORD
+        else rf"(?<![^\W_])(?<!\d\.){re.escape(value)}(?![^\W_]|\.\d)"
+        for value in sorted(filter(None, shown), key=len, reverse=True)
+        if len(value) > 2
+    ]
+    if not patterns:
+        return text
+    pattern = "|".join([_INTERPOLATION.pattern, *patterns])
+    return re.sub(pattern, lambda found: shown.get(found[0], found[0]), text)
 
 
 def redacted(text: str) -> str:
-    text = re.sub(r"(\w://)[^/\s@]+@", rf"\1{_HIDDEN}@", text)
-    text = re.sub(r"(\w://[^\s?'\"]+\?)[^\s'\",}]+", rf"\1{_HIDDEN}", text)
-    return _ASSIGNED.sub(rf"\g<key>{_HIDDEN}", text)
+    def hidden(found: re.Match[str]) -> str:
+        return found[0] if _is_interpolated(found["value"]) else found["key"] + _HIDDEN
+
+    text = without_environment(text)
+    for pattern in (_LOGIN, _QUERY, _ASSIGNED):
+        text = pattern.sub(hidden, text)
+    return text
 
 
-OBJECT = "_object_"
+def _is_interpolated(value: str) -> bool:
+    """Whether all that could be secret in it is an interpolation, as in `me:${oc.env:PASSWORD}`."""
+    rest = _INTERPOLATION.sub("\0", value).strip("'\"")
+    return re.fullmatch(r"([\w.\0-]*[:=])?\0(;.*)?", rest) is not None and not _ASSIGNED.search(
+        rest.partition(";")[2]
+    )
 
 
 def plain(value: Any, key: str = "") -> Any:
     """A value that JSON can hold. A Python object becomes `{OBJECT: its description}`."""
     if isinstance(value, msgspec.Struct):
-        fields = msgspec.structs.fields(value)
-        pairs = ((f, getattr(value, f.name)) for f in fields)
-        value = {
-            f.name: v for f, v in pairs if v is not f.default and not (type(v) is dict and not v)
+        return {
+            name: item if name in _OUR_OWN_WORDS and isinstance(item, str) else plain(item, name)
+            for name, item in _given_fields(value).items()
         }
     if isinstance(value, dict):
         return {str(name): plain(item, str(name)) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item, key) for item in value]
     if isinstance(value, str):
-        return _HIDDEN if re.search(_SECRET, key, re.IGNORECASE) else redacted(value)
-    if isinstance(value, float):
-        return (
-            float(value)
-            if math.isfinite(value)
-            else {"_target_": "builtins.float", "_args_": [str(value)]}
-        )
-    if isinstance(value, int | None):
-        return value
+        text = from_environment.get().get(value) or redacted(value)
+        return _HIDDEN if _is_secret(key) and not _INTERPOLATION.fullmatch(text) else text
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"_target_": "builtins.float", "_args_": [str(value)]}
+    if isinstance(value, int | float | None):
+        if type(value) is int and abs(value) > 9999 and str(value) in from_environment.get():
+            return f"${{oc.decode:{from_environment.get()[str(value)]}}}"
+        if _is_secret(key) and type(value) is int:
+            return _HIDDEN
+        return float(value) if isinstance(value, float) else value
     if hasattr(value, "get_params") and not isinstance(value, type):
         return {OBJECT: redacted(" ".join(repr(value).split()))}
     return {OBJECT: getattr(value, "__qualname__", type(value).__name__)}
+
+
+def _given_fields(spec: msgspec.Struct) -> dict[str, Any]:
+    """The fields that are not left at their defaults."""
+    pairs = ((field, getattr(spec, field.name)) for field in msgspec.structs.fields(spec))
+    return {
+        field.name: value
+        for field, value in pairs
+        if value is not field.default and not (type(value) is dict and not value)
+    }
+
+
+def _is_secret(key: str) -> bool:
+    return re.search(_SECRET, key, re.IGNORECASE) is not None
+
+
+def unrecorded(value: Any) -> set[Unrecorded]:
+    """What `plain` leaves out of a value, so that it cannot be made again from a run's record."""
+
+    def children(path: nested.KeyPath, item: Any) -> Mapping[Any, Any] | None:
+        is_spec = isinstance(item, msgspec.Struct)
+        return _given_fields(item) if is_spec else nested.items_of_any_container(path, item)
+
+    kinds: set[Unrecorded] = set()
+    for path, leaf in nested.leaves(value, children):
+        key = next((part for part in reversed(path) if isinstance(part, str)), "")
+        if not isinstance(leaf, str | int | float | None):
+            kinds.add("object")
+        elif (_is_secret(key) and type(leaf) in (str, int)) or (
+            isinstance(leaf, str) and redacted(leaf) != without_environment(leaf)
+        ):
+            kinds.add("credential")
+    return kinds

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from runner.specs import DatasetSpec
 _CODE = r"^(0[0-9]+|[0-9]{16,})$"
 _DATE = re.compile(dates.DATE, re.IGNORECASE)
 _MEASURE = re.compile(r"[-+]?\d[\d.,]* ?[^\W\d][^\d]{0,11}")
+_ENDS_IN_A_DIGIT = re.compile(r"[^a-df-zA-DF-Z]*\d\W*")
 _FEW_LEVELS = 50
 
 
@@ -49,6 +50,8 @@ class _Texts:
 
 
 class ColumnParser:
+    """Turns the columns of one table into numbers, dates or categories."""
+
     def __init__(self, table: RawTable, spec: DatasetSpec) -> None:
         self.table, self.spec = table, spec
         self._missing = pa.array(["", *(["?"] if spec.missing is None else spec.missing)])
@@ -140,57 +143,65 @@ class ColumnParser:
 
     def _written_numbers(self, name: str, texts: _Texts, forced: bool) -> Array | None:
         """A number for each distinct text, or None if the column holds categories."""
-        words = [t.lower() for t in texts.values[:30] if t.lower() not in MISSING_NUMBER]
-        if len(texts.values) <= 30 and words and set(words) <= {"true", "false"}:
-            return np.array([{"true": 1, "false": 0}.get(t.lower(), np.nan) for t in texts.values])
-        if not forced and not _mostly(texts, re.compile(r"[^a-df-zA-DF-Z]*\d\W*").fullmatch, 0.25):
+        if (booleans := _booleans(texts)) is not None:
+            return booleans
+        if not forced and not _mostly(texts, _ENDS_IN_A_DIGIT.fullmatch, 0.25):
             return None
         spellings = Spellings(texts.values)
-        numeric, other = spellings.numeric, ~(spellings.numeric | spellings.missing)
-        good, bad = texts.counts[numeric].sum(), texts.counts[other].sum()
-        digits = [t for t, is_number in zip(texts.values, numeric, strict=True) if is_number]
-        if not forced and all(map(str.isdigit, digits)) and any(re.match(_CODE, t) for t in digits):
+        if not forced and _are_codes(list(compress(texts.values, spellings.numeric))):
             return None
-        if bad:
-            share, varied = good / (good + bad), numeric.sum() > 10
-            stray = share >= 0.98 or (bad <= 2 and share > 0.6)
-            if forced or stray or (varied and (share >= 0.9 or other.sum() <= 3)):
-                at = int(other.argmax())
-                text = texts.values[at]
-                problem = f"{text!r} is not a number"
-                if good:
-                    problem += f", unlike {counted(good, 'other cell')} in the column"
-                problem += f". Correct it, or count it as missing with 'missing=[{text}]'"
-                if not forced:
-                    problem += f", or read the column as text with 'categorical=[{name}]'"
-                raise self.table.error(name, texts.first_row(at), problem + ".")
-            if share > 0.5:
-                example = texts.values[int(other.argmax())]
-                self.table.notes.append(f"{name} is read as categories, as it holds {example!r}.")
+        if not (spellings.numeric | spellings.missing).all():
+            self._judge_words(name, texts, spellings, forced)
             return None
         self._check_units(name, texts, spellings)
+        return spellings.values(partial(self._decimal_mark, name, texts, spellings))
 
-        def mark(at: int, written: str) -> str:
-            own = spellings.marks
-            if len(own) != 1 and self.spec.decimal:
-                if own:
-                    problem = "the column has both decimal points and decimal commas, so "
-                    problem += f"{texts.values[at]!r} could be read two ways. Write them alike."
-                    raise self.table.error(name, texts.first_row(at), problem)
-                own = {self.spec.decimal}
-            proven = own or self.marks
-            if len(proven) == 1 and (own or written == "," or "." in proven):
-                return str(next(iter(proven)))
-            if written == "." and ("," not in proven or "." in own):
-                return "."
-            raise self.table.error(
-                name,
-                texts.first_row(at),
-                f"in {texts.values[at]!r}, the {written!r} could mark decimals or thousands. Name "
-                "the decimal mark: decimal=. or decimal=,",
+    def _judge_words(self, name: str, texts: _Texts, spellings: Spellings, forced: bool) -> None:
+        """Refuse a few words among numbers. With many, the column holds categories."""
+        is_word = ~(spellings.numeric | spellings.missing)
+        numbers, words = texts.counts[spellings.numeric].sum(), texts.counts[is_word].sum()
+        share, first = numbers / (numbers + words), int(is_word.argmax())
+        are_strays = share >= 0.98 or (words <= 2 and share > 0.6)
+        mark_missing = spellings.numeric.sum() > 10 and (share >= 0.9 or is_word.sum() <= 3)
+        word = texts.values[first]
+        if forced or are_strays or mark_missing:
+            problem = f"{word!r} is not a number"
+            if numbers:
+                problem += f", unlike {counted(numbers, 'other cell')} in the column"
+            problem += f". Correct it, or count it as missing with 'missing=[{word}]'"
+            if not forced:
+                problem += f", or read the column as text with 'categorical=[{name}]'"
+            raise self.table.error(name, texts.first_row(first), problem + ".")
+        if share > 0.5:
+            self.table.notes.append(f"{name} is read as categories, as it holds {word!r}.")
+
+    def _decimal_mark(
+        self, name: str, texts: _Texts, spellings: Spellings, at: int, written: str
+    ) -> str:
+        """The decimal mark of a cell such as 1,234, in which `written` could also mark thousands.
+
+        The column's other cells decide, then `decimal`, then the table's other columns.
+        """
+        own, cell = spellings.marks, texts.values[at]
+        if len(own) == 1:
+            return min(own)
+        if self.spec.decimal and own:
+            problem = (
+                f"the column has both decimal points and decimal commas, so {cell!r} could be "
+                "read two ways. Write them alike."
             )
-
-        return spellings.values(mark)
+            raise self.table.error(name, texts.first_row(at), problem)
+        if self.spec.decimal:
+            return self.spec.decimal
+        if written == "." and (own or "," not in self.marks):
+            return "."
+        if written == "," and not own and len(self.marks) == 1:
+            return min(self.marks)
+        problem = (
+            f"in {cell!r}, the {written!r} could mark decimals or thousands. Name the decimal "
+            "mark: decimal=. or decimal=,"
+        )
+        raise self.table.error(name, texts.first_row(at), problem)
 
     def _check_units(self, name: str, texts: _Texts, spellings: Spellings) -> None:
         if not spellings.units:
@@ -252,6 +263,20 @@ class ColumnParser:
                     "same, add spelling=merge; if not, spelling=keep.",
                 )
         return merged
+
+
+def _booleans(texts: _Texts) -> Array | None:
+    """1 and 0 for each distinct text, if all are true, false or missing."""
+    if len(texts.values) > 30:
+        return None
+    words = {text.lower() for text in texts.values} - MISSING_NUMBER
+    if not words or not words <= {"true", "false"}:
+        return None
+    return np.array([{"true": 1, "false": 0}.get(text.lower(), np.nan) for text in texts.values])
+
+
+def _are_codes(numbers: list[str]) -> bool:
+    return all(map(str.isdigit, numbers)) and any(re.match(_CODE, text) for text in numbers)
 
 
 def _mostly(texts: _Texts, matches: Callable[[str], Any], share: float = 0.8) -> bool:

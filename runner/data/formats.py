@@ -1,17 +1,10 @@
 """Reading each kind of file, and DataFrames, into a table."""
 
-import bz2
 import datetime
-import gzip
 import io
 import json
-import lzma
 import math
 import re
-import zipfile
-import zlib
-from collections.abc import Callable
-from pathlib import PurePath
 from typing import Any
 
 import charset_normalizer
@@ -20,22 +13,24 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from runner.core import memory, nested
 from runner.core.errors import InputError, described, hint, listed
-from runner.data import delimited, layout
+from runner.data import delimited, layout, sheet_size, unpacking
 from runner.data.table import RawTable, number_text
 from runner.specs import DatasetSpec
 
-_DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
-}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
 
 def read(raw: bytes, name: str, spec: DatasetSpec) -> RawTable:
     """`name` gives the format, and names the source in messages."""
-    raw, suffix = _unpacked(raw, name)
+    try:
+        return _read(*unpacking.unpacked(raw, name), name, spec)
+    except MemoryError:
+        raise unpacking.too_large(f"Once it is read, {name}") from None
+
+
+def _read(raw: bytes, suffix: str, name: str, spec: DatasetSpec) -> RawTable:
     if not raw:
         raise InputError(f"{name} is empty.")
     if suffix in _WORKBOOKS:
@@ -49,32 +44,6 @@ def read(raw: bytes, name: str, spec: DatasetSpec) -> RawTable:
     if suffix == ".arff":
         return _arff(text, spec, name)
     return delimited.read(text, spec, name)
-
-
-def _unpacked(raw: bytes, name: str) -> tuple[bytes, str]:
-    path = PurePath(name.lower())
-    try:
-        if path.suffix in _DECOMPRESS:
-            return _DECOMPRESS[path.suffix](raw), PurePath(path.stem).suffix
-        if path.suffix != ".zip":
-            return raw, path.suffix
-        archive = zipfile.ZipFile(io.BytesIO(raw))
-        files = [f for f in archive.namelist() if f[-1] != "/" and not f.startswith("__MACOSX")]
-        if len(files) != 1:
-            raise InputError(f"{name} must hold one file, and holds: {listed(files) or 'none'}.")
-        return archive.read(files[0]), PurePath(files[0].lower()).suffix
-    except InputError:
-        raise
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        RuntimeError,
-        zlib.error,
-        lzma.LZMAError,
-        zipfile.BadZipFile,
-    ) as error:
-        raise InputError(f"{name} cannot be unpacked: {described(error)}") from None
 
 
 def _decoded(raw: bytes, spec: DatasetSpec, name: str) -> str:
@@ -127,6 +96,7 @@ def _workbook(raw: bytes, spec: DatasetSpec, name: str) -> RawTable:
             return book.get_sheet_by_name(title, load_merged_cells=False), []
         return sheet, sheet.merged_cell_ranges
 
+    sheet_size.check(raw, name)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         titles = book.sheet_names
@@ -155,10 +125,19 @@ def _workbook(raw: bytes, spec: DatasetSpec, name: str) -> RawTable:
 
 
 def _parquet(raw: bytes, spec: DatasetSpec, name: str) -> RawTable:
+    from pyarrow import parquet
+
     try:
+        about = parquet.read_metadata(pa.BufferReader(raw))
+        _refuse_too_many_cells(about.num_rows, about.num_columns, name)
         return from_frame(pd.read_parquet(pa.BufferReader(raw)), spec, name)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{name} cannot be read as Parquet: {described(error)}") from None
+
+
+def _refuse_too_many_cells(rows: int, columns: int, name: str) -> None:
+    if rows * columns * 8 > memory.largest_table():
+        raise unpacking.too_large(f"With {rows:,} rows and {columns:,} columns, {name}")
 
 
 def _json(text: str, spec: DatasetSpec, name: str) -> RawTable:
@@ -185,6 +164,7 @@ def _json(text: str, spec: DatasetSpec, name: str) -> RawTable:
             f"{name} holds one object, and a table needs one for each row, as pandas writes with "
             "orient='records'."
         )
+    _refuse_too_many_cells(len(records), len(set().union(*records)), name)
     try:
         table = from_frame(pd.DataFrame(records, dtype=object).infer_objects(), spec, name)
     except (UnicodeError, OverflowError) as error:
@@ -194,9 +174,12 @@ def _json(text: str, spec: DatasetSpec, name: str) -> RawTable:
 
 
 def _flattened(record: dict[str, Any]) -> dict[str, Any]:
-    for key in [key for key, value in record.items() if type(value) is dict]:
-        record |= {f"{key}.{inner}": v for inner, v in _flattened(record.pop(key)).items()}
-    return record
+    """Nested keys come last, as `a.b`."""
+    inner = {
+        key: record.pop(key)
+        for key in [key for key, value in record.items() if type(value) is dict]
+    }
+    return record | nested.flattened(inner) if inner else record
 
 
 def _arff(text: str, spec: DatasetSpec, name: str) -> RawTable:

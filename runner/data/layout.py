@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import pyarrow.compute as pc
@@ -25,6 +26,8 @@ Cells = Sequence[str]
 
 @dataclass(frozen=True)
 class Layout:
+    """Where the table stands in a grid."""
+
     header: list[str] | None
     start: int
     """The position of the first data row in the grid."""
@@ -89,57 +92,99 @@ def _is_word(cell: str) -> bool:
 
 
 def _header_row(rows: dict[int, list[str]], spec: DatasetSpec) -> int | None:
+    """The first of these rules that finds a header decides."""
     usual = sorted(map(_filled, rows.values()))[len(rows) // 2]
     full = [at for at, row in rows.items() if _filled(row) >= max(2, 0.6 * usual)][:30]
     if not full:
         return min(rows)
+    top = _Top(rows, full, _number_columns(rows, full[0]), tidy(spec.target or "").casefold())
+    found = (
+        rule()
+        for rule in (top.names_the_target, top.has_words_over_numbers, top.first_row_is_unlike_data)
+    )
+    return next((at for at in found if at is not None), None)
+
+
+def _share_of_words(cells: Iterable[str]) -> float | None:
+    """Among the cells that are not missing; None if all are."""
+    words = [_is_word(cell) for cell in cells if cell.lower() not in MISSING_NUMBER]
+    return sum(words) / len(words) if words else None
+
+
+def _number_columns(rows: dict[int, list[str]], first_full: int) -> list[int]:
+    """Judged by the later rows, which are surely data."""
     sample = list(rows.values())[len(rows) // 3 :][-40:]
     if len(rows) < 6:
-        sample = [row for at, row in rows.items() if at > full[0]]
-    numeric = []
-    for column in range(min(500, max(map(len, rows.values())))):
-        cells = [row[column] for row in sample if column < len(row)]
-        words = [_is_word(cell) for cell in cells if cell.lower() not in MISSING_NUMBER]
-        if words and np.mean(words) <= 0.2:
-            numeric.append(column)
+        sample = [row for at, row in rows.items() if at > first_full]
+    columns = range(min(500, max(map(len, rows.values()))))
+    shares = (
+        _share_of_words(row[column] for row in sample if column < len(row)) for column in columns
+    )
+    return [column for column, share in enumerate(shares) if share is not None and share <= 0.2]
 
-    def is_heading(at: int) -> bool:
-        cells = [rows[at][c] for c in numeric if c < len(rows[at])]
-        words = [_is_word(cell) for cell in cells if cell.lower() not in MISSING_NUMBER]
-        return bool(words) and sum(words) > len(words) / 2
 
-    def repeats_below(at: int) -> float:
-        """The share of a row's cells that stand again in their column, as names seldom do."""
-        others = [row for below, row in rows.items() if below > at]
-        again = [
-            any(row[column : column + 1] == [cell] for row in others)
-            for column, cell in enumerate(rows[at][:50])
+@dataclass(frozen=True)
+class _Top:
+    """The top of a grid, and the rules that look for its header among the rows that are `full`."""
+
+    rows: dict[int, list[str]]
+    full: list[int]
+    number_columns: list[int]
+    target: str
+
+    def names_the_target(self) -> int | None:
+        headers = (
+            list(filter(self._is_no_data, self._naming_the_target()))
+            if _is_word(self.target)
+            else []
+        )
+        return max(headers, key=lambda at: (self._is_heading(at), self._width(at)), default=None)
+
+    def has_words_over_numbers(self) -> int | None:
+        """Of several such rows, the last of those with the most different names."""
+        headings = list(takewhile(self._is_heading, self.full))
+        return max(reversed(headings), key=lambda at: len(set(self.rows[at]) - {""}), default=None)
+
+    def first_row_is_unlike_data(self) -> int | None:
+        first = self.full[0]
+        names, repeats = [cell for cell in self.rows[first] if cell], self._repeats_below(first)
+        if names == [str(number) for number in range(len(names))] and repeats < 0.7:
+            return first  # As pandas names the columns of an array.
+        if first in self._naming_the_target() and len(set(names)) == len(names) and not repeats:
+            return first if any(map(_is_word, names)) else None
+        return first if not self.number_columns and repeats < 0.5 else None
+
+    def _naming_the_target(self) -> list[int]:
+        return [
+            at
+            for at in self.full
+            if self.target and self.target in map(str.casefold, self.rows[at])
         ]
-        return float(np.mean(again))
 
-    def width(at: int) -> int:
-        return _filled(rows[at][1:])  # Row names stand under no heading.
+    def _is_heading(self, at: int) -> bool:
+        row = self.rows[at]
+        return (
+            _share_of_words(row[column] for column in self.number_columns if column < len(row)) or 0
+        ) > 0.5
 
-    def is_no_data(at: int) -> bool:
+    def _is_no_data(self, at: int) -> bool:
         """A label may read like the target's name, as `y` does among `y` and `n`."""
-        column = [cell.casefold() for cell in rows[at]].index(target)
-        widest = all(width(above) < width(at) for above in full if above < at)
-        return is_heading(at) or (widest and not _recurs(at, column, rows))
+        column = [cell.casefold() for cell in self.rows[at]].index(self.target)
+        is_widest = all(self._width(above) < self._width(at) for above in self.full if above < at)
+        return self._is_heading(at) or (is_widest and not _recurs(at, column, self.rows))
 
-    target = tidy(spec.target or "").casefold()
-    naming = [at for at in full if target in map(str.casefold, rows[at])] if target else []
-    if _is_word(target) and (headers := list(filter(is_no_data, naming))):
-        return max(headers, key=lambda at: (is_heading(at), width(at)))
-    leading = next((n for n, at in enumerate(full) if not is_heading(at)), len(full))
-    if leading:
-        return max(reversed(full[:leading]), key=lambda at: len(set(rows[at]) - {""}))
-    first = rows[full[0]]
-    named = [cell for cell in first if cell]
-    if named == [str(number) for number in range(len(named))] and repeats_below(full[0]) < 0.7:
-        return full[0]  # As pandas names the columns of an array.
-    if naming[:1] == full[:1] and len(set(named)) == len(named) and repeats_below(full[0]) == 0:
-        return full[0] if any(map(_is_word, named)) else None
-    return full[0] if not numeric and repeats_below(full[0]) < 0.5 else None
+    def _width(self, at: int) -> int:
+        return _filled(self.rows[at][1:])  # Row names stand under no heading.
+
+    def _repeats_below(self, at: int) -> float:
+        """The share of a row's cells that stand again in their column, as names seldom do."""
+        below = [row for position, row in self.rows.items() if position > at]
+        cells = enumerate(self.rows[at][:50])
+        return float(
+            np.mean(
+                [any(row[column : column + 1] == [cell] for row in below) for column, cell in cells]
+            )
+        )
 
 
 def table_of(

@@ -1,8 +1,10 @@
 """From a table to a dataset: every column gets a role, and nothing is dropped in silence."""
 
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +32,8 @@ _ID_FROM_ROWS = 10
 
 @dataclass(frozen=True)
 class LoadedDataset:
+    """A dataset, and what a report says of the table that it came from."""
+
     dataset: Dataset
     source: str
     roles: list[tuple[str, str, str]]
@@ -39,85 +43,129 @@ class LoadedDataset:
     rows: Array
     lines: Array
     table_hash: str
+    other_columns: list[Column]
+    """The target, and the columns that would be features if they were not empty."""
+    identifier: Column | None
+    """The first identifier that tells every row from the others."""
+
+
+class _Role(NamedTuple):
+    """What a column is used for, and a few words on why or on its content."""
+
+    name: str
+    about: str = ""
 
 
 def load(spec: DatasetSpec, cache: Path) -> LoadedDataset:
-    if spec.test_path and spec.fold:
-        raise InputError(f"datasets.{spec.name}: set `test_path` or `fold`, not both.")
+    _refuse_rival_keys(spec)
     table = sources.read(spec, cache)
     in_test = given.append_test_rows(table, spec) if spec.test_path else None
     table_hash = table.digest()
-    special = {key: _single(table, spec, key) for key in _SINGLE}
-    name = special["target"] or ""
+    named = {key: name for key in _SINGLE if (name := _single(table, spec, key))}
     kinds = _kinds(table, spec)
-    roles = {
-        each: ("dropped", "by the source's word") for each in table.unused if each not in kinds
-    }
-    for key, role in (("drop", "dropped"), ("identifiers", "identifier")):
-        roles |= {_find(table, spec, key, each): (role, "as asked") for each in getattr(spec, key)}
-    if roles.get(name, ("", ""))[1] == "as asked":
-        raise InputError(f"datasets.{spec.name}: {name!r} is the target, so it cannot be dropped.")
+    roles = _left_out_columns(table, spec, kinds, named["target"])
 
-    outcome = _outcome(table, spec, name, kinds.get(name))
-    known = ~outcome.missing
-    if not known.any():
-        raise InputError(f"datasets.{spec.name}.target: every cell of {name!r} is missing.")
-    if in_test is not None and not known[in_test].any():
-        raise InputError(f"datasets.{spec.name}.test_path: it has no value of {name!r} to score.")
-    if not known.all():
-        table.keep(known)
-        outcome = Column(name, outcome.kind, outcome.values[known], outcome.levels)
+    outcome, known = _rows_with_a_target(table, spec, named["target"], kinds, in_test)
     y, classes, positive = read_target(outcome, spec, table)
-
     parser = ColumnParser(table, spec)
-    features = []
-    for each in table.names:
-        if each in roles or each in special.values():
-            continue
-        column = parser.column(each, kinds.get(each))
-        if column.missing.all():
-            roles[each] = ("dropped", "it is empty")
-        elif each not in kinds and (reason := _identifies(column)):
-            roles[each] = ("identifier", reason)
-        else:
-            features.append(column)
-            roles[each] = (column.kind, _summary(column))
+    columns = [
+        parser.column(name, kinds.get(name))
+        for name in table.names
+        if name not in roles and name not in named.values()
+    ]
+    roles |= {column.name: _role_of(column, is_declared=column.name in kinds) for column in columns}
+    features = [column for column in columns if roles[column.name].name == column.kind]
     if not features:
         raise InputError(
             f"datasets.{spec.name}: no column is left as a feature. One that looks like an "
             "identifier is used if it is named in `numeric` or `categorical`."
         )
     _refuse_total_row(table, [*features, outcome])
-    roles |= {each: (key, "") for key, each in special.items() if each}
+    roles |= {name: _Role(key) for key, name in named.items()}
 
-    groups = _groups(parser, special["group"])
-    if spec.group_duplicates:
-        if groups is not None:
-            raise InputError(f"datasets.{spec.name}: set `group` or `group_duplicates`, not both.")
-        groups = np.unique(row_hashes([c.values for c in features]), return_inverse=True)[1]
-
-    target = Target(y, classes, positive, _weights(parser, special["weight"]), groups)
-    folds = given.from_column(parser, special["fold"]) if special["fold"] else None
+    groups = _groups(parser, named.get("group"), features)
+    target = Target(y, classes, positive, _weights(parser, named.get("weight")), groups)
+    folds = given.from_column(parser, named["fold"]) if "fold" in named else None
     if in_test is not None:
-        key = f"datasets.{spec.name}.test_path"
-        table.notes += given.check_test_file(in_test[known], target, features, key)
+        table.notes += given.check_test_file(
+            in_test[known], target, features, f"datasets.{spec.name}.test_path"
+        )
         folds = in_test[known].astype(int) - 1
-    when = None
-    if time := special["time"]:
-        when = times.read(parser, time, kinds.get(time))
-        roles[time] = ("time", times.summary(when))
-    dataset = Dataset(tuple(features), target, when.values if when else None, folds)
-    listing = [(each, *roles[each]) for each in table.names]
+    when = times.read(parser, named["time"], kinds.get(named["time"])) if "time" in named else None
+    if when:
+        roles[when.name] = _Role("time", times.summary(when))
     return LoadedDataset(
-        dataset,
-        table.source,
-        listing,
-        table.notes,
-        int((~known).sum()),
-        table.rows,
-        table.lines,
-        table_hash,
+        dataset=Dataset(tuple(features), target, when.values if when else None, folds),
+        source=table.source,
+        roles=[(name, *roles[name]) for name in table.names],
+        notes=table.notes,
+        left_out=int((~known).sum()),
+        rows=table.rows,
+        lines=table.lines,
+        table_hash=table_hash,
+        other_columns=[
+            outcome,
+            *(column for column in columns if roles[column.name].name == "dropped"),
+        ],
+        identifier=_identifier(
+            parser, [name for name in table.names if roles[name].name == "identifier"], columns
+        ),
     )
+
+
+def _refuse_rival_keys(spec: DatasetSpec) -> None:
+    for one, other in (("test_path", "fold"), ("group", "group_duplicates")):
+        if getattr(spec, one) and getattr(spec, other):
+            raise InputError(f"datasets.{spec.name}: set `{one}` or `{other}`, not both.")
+
+
+def _left_out_columns(
+    table: RawTable, spec: DatasetSpec, kinds: dict[str, Kind], target: str
+) -> dict[str, _Role]:
+    """The columns that the source or the user says are no features."""
+    roles = {
+        name: _Role("dropped", "by the source's word") for name in table.unused if name not in kinds
+    }
+    for key, role in (("drop", "dropped"), ("identifiers", "identifier")):
+        names = [_find(table, spec, key, name) for name in getattr(spec, key)]
+        if target in names:
+            raise InputError(
+                f"datasets.{spec.name}: {target!r} is the target, so it cannot be dropped."
+            )
+        roles |= dict.fromkeys(names, _Role(role, "as asked"))
+    return roles
+
+
+def _rows_with_a_target(
+    table: RawTable, spec: DatasetSpec, name: str, kinds: dict[str, Kind], in_test: Array | None
+) -> tuple[Column, Array]:
+    """Leave the other rows out of the table. Returns the target, and which rows were kept."""
+    outcome = _outcome(table, spec, name, kinds.get(name))
+    known = ~outcome.missing
+    if not known.any():
+        raise InputError(f"datasets.{spec.name}.target: every cell of {name!r} is missing.")
+    if in_test is not None and not known[in_test].any():
+        raise InputError(f"datasets.{spec.name}.test_path: it has no value of {name!r} to score.")
+    table.keep(known)
+    return replace(outcome, values=outcome.values[known]), known
+
+
+def _role_of(column: Column, is_declared: bool) -> _Role:
+    if column.missing.all():
+        return _Role("dropped", "it is empty")
+    if not is_declared and (reason := _identifies(column)):
+        return _Role("identifier", reason)
+    return _Role(column.kind, _summary(column))
+
+
+def _identifier(parser: ColumnParser, names: list[str], parsed: list[Column]) -> Column | None:
+    by_name = {column.name: column for column in parsed}
+    for name in names:
+        with suppress(InputError):  # One that the user named need not be readable.
+            column = by_name.get(name) or parser.column(name)
+            if not column.missing.any() and len(np.unique(column.values)) == len(column.values):
+                return column
+    return None
 
 
 def _kinds(table: RawTable, spec: DatasetSpec) -> dict[str, Kind]:
@@ -219,7 +267,9 @@ def _refuse_total_row(table: RawTable, columns: list[Column]) -> None:
     raise table.error(numbers[0].name, -1, problem)
 
 
-def _groups(parser: ColumnParser, name: str | None) -> Array | None:
+def _groups(parser: ColumnParser, name: str | None, features: list[Column]) -> Array | None:
+    if parser.spec.group_duplicates:
+        return np.unique(row_hashes([column.values for column in features]), return_inverse=True)[1]
     return parser.complete(name, "group", "category").values if name else None
 
 

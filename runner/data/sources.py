@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 
-from runner.core.errors import InputError, closest, described
+from runner.core import memory
+from runner.core.errors import InputError, closest, described, listed
 from runner.core.imports import locate
+from runner.core.redaction import from_environment
 from runner.data import formats
 from runner.data.table import RawTable
 from runner.specs import DatasetSpec
@@ -28,7 +29,9 @@ def read(spec: DatasetSpec, cache: Path) -> RawTable:
         try:
             loaded = loader(**spec.args)
         except (Exception, SystemExit) as error:
-            raise InputError(f"{key}.loader: {spec.loader} raised {described(error)}") from error
+            # The loader's own traceback would show what it was given.
+            cause = None if from_environment.get() else error
+            raise InputError(f"{key}.loader: {spec.loader} raised {described(error)}") from cause
         return _in_memory(loaded, spec, key)
 
     from runner.data import remote
@@ -39,16 +42,23 @@ def read(spec: DatasetSpec, cache: Path) -> RawTable:
         download = remote.from_openml(spec.openml or 0, cache, f"{key}.openml")
     table = formats.read(download.raw, download.name, spec)
     table.target, table.unused = download.target, list(download.unused)
+    table.notes += download.notes
+    if len(download.targets) > 1 and spec.target is None:
+        raise InputError(
+            f"{key}: OpenML names several targets ({listed(download.targets)}). Choose one, as in "
+            f"target={download.targets[0]}; the others are no features."
+        )
     return table
 
 
 def read_file(path: str, spec: DatasetSpec, key: str) -> RawTable:
     folder, name = os.path.split(path)
     try:
-        if (size := os.path.getsize(path)) > psutil.virtual_memory().total / 3:
+        if (size := os.path.getsize(path)) > memory.largest_table():
             raise InputError(
-                f"{key}: {name} takes {size / 1e9:.1f} GB, and the limit is a third of this "
-                "machine's memory. Benchmark on a sample of its rows."
+                f"{key}: {name} takes {size / 1e9:.1f} GB, and {memory.past_the_limit()}. "
+                "Benchmark "
+                "on a sample of its rows."
             )
         return formats.read(Path(path).read_bytes(), name, spec)
     except FileNotFoundError:
@@ -64,10 +74,7 @@ def _in_memory(loaded: Any, spec: DatasetSpec, key: str) -> RawTable:
     """A DataFrame, an `(X, y)` pair, a scikit-learn Bunch, or anything with `to_pandas`."""
     target = None
     if hasattr(loaded, "data") and hasattr(loaded, "target") and isinstance(loaded, dict):
-        y, names = np.asarray(loaded["target"]), loaded.get("target_names")
-        if names is not None and y.dtype.kind == "i" and len(names) == y.max() + 1 > 1:
-            y = np.asarray(names)[y]
-        loaded = (pd.DataFrame(loaded["data"], columns=loaded.get("feature_names")), y)
+        loaded = _from_bunch(loaded, key)
     try:
         if isinstance(loaded, tuple) and len(loaded) == 2:
             features, y = loaded
@@ -92,9 +99,34 @@ def _in_memory(loaded: Any, spec: DatasetSpec, key: str) -> RawTable:
     return table
 
 
+def _from_bunch(bunch: dict[str, Any], key: str) -> tuple[pd.DataFrame, Any]:
+    """Its features, and its target with the type that it was given."""
+    y, names = bunch["target"], bunch.get("target_names")
+    if np.ndim(y) != 1:
+        raise InputError(f"{key}: the Bunch must have one target, a value for each row.")
+    y = pd.Series(y).reset_index(drop=True).rename("target")
+    if names is not None and y.dtype.kind == "i" and y.min() >= 0 and len(names) == y.max() + 1 > 1:
+        y = pd.Series(np.asarray(names)[y], name="target").astype("str")
+    if (
+        pd.api.types.infer_dtype(y) == "string"
+    ):  # OpenML's nominal classes, even if they are digits.
+        y = y.astype("category")
+    features = _frame(bunch["data"]).reset_index(drop=True)
+    if not isinstance(bunch["data"], pd.DataFrame):
+        own_names = bunch.get("feature_names")
+        features.columns = pd.Index(range(features.shape[1]) if own_names is None else own_names)
+    return features, y
+
+
 def _frame(value: Any) -> pd.DataFrame:
     if hasattr(value, "toarray"):
-        raise ValueError("a sparse matrix must be made dense first, with its toarray()")
+        if (size := value.shape[0] * value.shape[1] * 8) > memory.largest_table():
+            raise InputError(
+                f"Made dense, the sparse matrix takes {size / 1e9:.1f} GB, and "
+                f"{memory.past_the_limit()}. "
+                "Keep fewer of its columns."
+            )
+        value = value.toarray()
     if isinstance(value, np.ndarray) and value.ndim == 2:
         return pd.DataFrame(value, columns=[f"c{at + 1}" for at in range(value.shape[1])])
     return value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value)

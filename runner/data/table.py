@@ -82,14 +82,14 @@ class Dataset:
     """The fold in which the source tests each row, or -1 for never."""
 
     @cached_property
-    def outcome_digest(self) -> str:
+    def target_digest(self) -> str:
         target = self.target
         return digest(target.y, target.classes, target.weights, target.groups, self.times)
 
     @cached_property
     def digest(self) -> str:
         parts = [(c.name, c.kind, c.levels, c.declared, digest(c.values)) for c in self.features]
-        return digest(self.outcome_digest, parts)
+        return digest(self.target_digest, parts)
 
     @property
     def cells(self) -> int:

@@ -1,5 +1,7 @@
 """The target column: its task, its classes and which of two is the positive one."""
 
+import re
+
 import numpy as np
 
 from runner.core.arrays import Array
@@ -9,7 +11,18 @@ from runner.specs import DatasetSpec
 
 MAX_CLASSES = 1000
 _AMBIGUOUS_UP_TO = 20
-_SWITCHES = [("false", "true"), ("no", "yes"), ("n", "y"), ("0", "1"), ("-1", "1")]
+_SWITCHES = [
+    ("false", "true"),
+    ("no", "yes"),
+    ("n", "y"),
+    ("0", "1"),
+    ("-1", "1"),
+    ("f", "t"),
+    ("negative", "positive"),
+    ("neg", "pos"),
+]
+_POSITIVE = re.compile(r"t|true|yes|\+|(.*[\W_])?pos(itive)?\.?")
+_NEGATED = re.compile(r"(^|[\W_])(not?|non|false)[\W_]")
 
 
 def read_target(
@@ -83,6 +96,9 @@ def _positive(classes: tuple[str, ...], codes: Array, spec: DatasetSpec) -> int 
     for pair in _SWITCHES:
         if set(lower) == set(pair):
             return lower.index(pair[1])
+    named = [bool(_POSITIVE.fullmatch(name) and not _NEGATED.search(name)) for name in lower]
+    if sum(named) == 1:
+        return named.index(True)
     return int(codes.mean() <= 0.5)
 
 

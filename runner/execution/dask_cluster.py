@@ -1,4 +1,4 @@
-"""Running work on Dask. Each Dask thread drives a supervisor, so time limits and isolation still hold."""
+"""Running fits on Dask. Each Dask thread drives a worker process, so limits and isolation hold."""
 
 import atexit
 import logging
@@ -9,6 +9,7 @@ import threading
 import time
 import warnings
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -16,25 +17,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from runner.core.errors import ExecutionError, InputError, described
-from runner.core.fit import Failure
-from runner.core.imports import Code, Modules, core_versions, own_code, version_of
+from runner.core.fit import Entry, Failure
+from runner.core.imports import core_versions, foldboard_source, version_of
 from runner.core.keys import digest
 from runner.core.redaction import redacted
-from runner.execution.supervisor import WorkerSupervisor
-from runner.planning import tasks
-from runner.planning.tasks import Batch, FitResult, Receiver, Work
+from runner.data.table import Dataset
+from runner.execution.batches import Batch, in_pieces
+from runner.execution.executor import WorkerSetup
+from runner.execution.supervisor import Ended, WorkerSupervisor
 from runner.processes.fork_server import ForkServer
-from runner.processes.worker import Limits
 from runner.specs import ExecutorSpec
 
-# Results come back when a Dask task ends, so one holds no more than this much expected work.
-_TASK_SECONDS = 0.5
-_TASKS_A_THREAD = 4
-_Answer = list[tuple[str, dict[str, FitResult], float]]
-"""For each fit of a Dask task: its kind, its outcomes and its seconds."""
+_PIECES_A_THREAD = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,29 +37,15 @@ class _Job:
     """What every Dask task of a run needs. A Dask worker holds it for as long as the run lives."""
 
     id: str
-    limits: Limits
-    libraries: tuple[str, ...]
+    setup: WorkerSetup
     versions: dict[str, str]
-    files: dict[str, bytes]
-    modules: Modules
-    preloaded: list[str]
-
-
-@dataclass(frozen=True)
-class _Sealed:
-    """A pickle that only a supervisor's process opens, so that no user's code runs in a Dask worker."""
-
-    content: bytes
-
-    def __reduce__(self) -> Any:
-        return pickle.loads, (self.content,)
 
 
 def _versions(libraries: tuple[str, ...]) -> dict[str, str]:
     versions = core_versions() | {name: version_of(name) or "none" for name in libraries}
     versions["python"] = versions["python"].rpartition(".")[0]
     versions["foldboard"] += (
-        "+" + digest(own_code("models/*.py", "execution/*.py", "metrics/*.py"))[:7]
+        "+" + digest(foldboard_source("core/*.py", "models/*.py", "execution/*.py"))[:7]
     )
     return versions
 
@@ -82,20 +63,18 @@ class _Host:
     """One run's supervisors and the user's modules, inside one Dask worker."""
 
     def __init__(self, job: _Job) -> None:
-        _refuse_other(_versions(job.libraries), job)
-        self._limits, self._modules, self._closed = job.limits, job.modules, False
+        _refuse_other(_versions(tuple(job.setup.code.libraries)), job)
         self._supervisors: dict[int, WorkerSupervisor] = {}
-        self._folder = tempfile.TemporaryDirectory(prefix="foldboard-")
-        for name, source in job.files.items():
-            file = Path(self._folder.name, name)
+        self._folder, self._closed = tempfile.TemporaryDirectory(prefix="foldboard-"), False
+        self._setup = replace(job.setup, import_paths=(self._folder.name,), elsewhere=True)
+        for source in job.setup.code.modules.values():
+            file = Path(self._folder.name, source.name)
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(source)
+            file.write_bytes(source.text)
 
     def supervisor(self) -> WorkerSupervisor:
         """The calling thread's. Once the run has ended, it runs nothing."""
-        supervisor = WorkerSupervisor(
-            _fork_server, (self._folder.name,), self._limits, self._modules
-        )
+        supervisor = WorkerSupervisor(_fork_server, self._setup)
         if self._closed:
             supervisor.cancel()
         return self._supervisors.setdefault(threading.get_ident(), supervisor)
@@ -115,7 +94,7 @@ _hosts: weakref.WeakKeyDictionary[_Job, _Host] = weakref.WeakKeyDictionary()
 _lock = threading.Lock()
 
 
-def _run_there(job: _Job, dataset: bytes, piece: bytes) -> _Answer:
+def _run_there(job: _Job, dataset: bytes, piece: bytes) -> list[Ended]:
     with _lock:
         if job not in _hosts:
             _hosts[job] = _Host(job)
@@ -124,11 +103,9 @@ def _run_there(job: _Job, dataset: bytes, piece: bytes) -> _Answer:
             closer = threading.Thread(target=_hosts[job].close, daemon=True)
             weakref.finalize(job, closer.start).atexit = False
         supervisor = _hosts[job].supervisor()
-    _fork_server.preload(*job.preloaded)
+    _fork_server.preload(*job.setup.preloaded)
     batch = pickle.loads(piece)
-    batch.tasks = [replace(t, fit_specs=tuple(map(_Sealed, t.fit_specs))) for t in batch.tasks]
-    results = supervisor.run(batch, partial(pickle.loads, dataset))
-    return [(task.kind, outcomes, seconds) for task, outcomes, seconds in results]
+    return list(supervisor.run(batch, partial(pickle.loads, dataset)))
 
 
 def _end_there(job_id: str) -> None:
@@ -186,65 +163,6 @@ def _client(executor: ExecutorSpec, jobs: int) -> Iterator[Any]:
         yield client
 
 
-def _pieces(work: Work, measured: dict[str, float]) -> Iterator[Batch]:
-    """`measured` fills meanwhile. A fit that was never timed may be slow, and goes alone."""
-    for batch in sorted(work.batches, key=lambda batch: batch.dataset):
-        piece: list[tasks.Task] = []
-        seconds = 0.0
-        for task in sorted(batch.tasks, key=lambda task: -task.estimate):
-            cost = measured.get(task.kind, _TASK_SECONDS)
-            if piece and seconds + cost > _TASK_SECONDS:
-                yield replace(batch, tasks=piece)
-                piece, seconds = [], 0.0
-            piece.append(task)
-            seconds += cost
-        yield replace(batch, tasks=piece)
-
-
-def _packed(batch: Batch) -> bytes:
-    packed = [replace(t, fit_specs=tuple(map(cloudpickle.dumps, t.fit_specs))) for t in batch.tasks]
-    return pickle.dumps(replace(batch, tasks=packed))
-
-
-def run(
-    work: Work,
-    executor: ExecutorSpec,
-    jobs: int,
-    limits: Limits,
-    code: Code,
-    receive: Receiver,
-    tick: Callable[[], None],
-) -> None:
-    libraries = tuple(code.libraries)
-    preloaded = tasks.modules([task.fit_specs[0] for batch in work.batches for task in batch.tasks])
-    job = _Job(
-        os.urandom(8).hex(),
-        limits,
-        libraries,
-        _versions(libraries),
-        code.files,
-        work.modules,
-        preloaded,
-    )
-    with _client(executor, jobs) as client:
-        try:
-            theirs = client.run(_versions, libraries)
-        except Exception as error:
-            raise InputError(
-                f"executor: the Dask workers need Foldboard too ({described(error)})."
-            ) from None
-        for versions in theirs.values():
-            _refuse_other(versions, job)
-        running: dict[Any, Batch] = {}
-        try:
-            _feed(client, job, work, running, executor.wait, receive, tick)
-        finally:
-            if client.status == "running":
-                with suppress(Exception):
-                    client.cancel(list(running))
-                    client.run(_end_there, job.id, callback_timeout=1)
-
-
 @contextmanager
 def _asking() -> Iterator[None]:
     try:
@@ -257,59 +175,95 @@ def _asking() -> Iterator[None]:
         ) from None
 
 
-def _feed(
-    client: Any,
-    job: _Job,
-    work: Work,
-    running: dict[Any, Batch],
-    patience: float,
-    receive: Receiver,
-    tick: Callable[[], None],
-) -> None:
-    from distributed import KilledWorker
+class DaskExecutor:
+    """Sends pieces of batches to a Dask cluster as its threads come free."""
 
-    submit = partial(client.submit, pure=False)
-    measured: dict[str, float] = {}
-    pieces = _pieces(work, measured)
-    waiting = next(pieces, None)
-    ended = threading.Event()
-    datasets: dict[str, Any] = {}
-    # The results of tasks, not scattered data, so that they outlive the workers that hold them.
-    with _asking():
-        shared = submit(pickle.loads, pickle.dumps(job))
-    seen = time.monotonic()
-    while waiting or running:
-        with _asking():
-            threads = sum(client.nthreads().values())
-            while waiting and len(running) < _TASKS_A_THREAD * threads:
-                if (key := waiting.dataset) not in datasets:
-                    datasets = {key: submit(bytes, pickle.dumps(work.datasets[key]))}
-                future = submit(_run_there, shared, datasets[key], _packed(waiting))
-                future.add_done_callback(lambda _: ended.set())
-                running[future], waiting = waiting, next(pieces, None)
-        if threads:
-            seen = time.monotonic()
-        elif time.monotonic() - seen > patience:
-            raise ExecutionError(
-                f"The Dask cluster has had no worker for {patience:g} s. Finished fits are kept."
-            )
-        ended.wait(0.2)
-        ended.clear()
-        for future in [each for each in running if each.done()]:
+    def __init__(
+        self, setup: WorkerSetup, dataset: Callable[[str], Dataset], spec: ExecutorSpec, jobs: int
+    ) -> None:
+        libraries = tuple(setup.code.libraries)
+        self._job = _Job(os.urandom(8).hex(), setup, _versions(libraries))
+        self._dataset, self._patience = dataset, spec.wait
+        self._waiting: deque[Iterator[Batch]] = deque()
+        self._running: dict[Any, Batch] = {}
+        self._measured: dict[str, float] = {}
+        self._sent: dict[str, Any] = {}
+        self._one_ended, self._worker_seen = threading.Event(), time.monotonic()
+        with ExitStack() as stack:
+            self._client = stack.enter_context(_client(spec, jobs))
+            try:
+                theirs = self._client.run(_versions, libraries)
+            except Exception as error:
+                raise InputError(
+                    f"executor: the Dask workers need Foldboard too ({described(error)})."
+                ) from None
+            for versions in theirs.values():
+                _refuse_other(versions, self._job)
+            # The result of a task, not scattered data, so that it outlives the worker that holds
+            # it.
             with _asking():
-                try:
-                    answer: _Answer = future.result(timeout=patience)
-                except TimeoutError:
-                    continue  # Its worker was lost with the result, and Dask is running it again.
-                except KilledWorker as error:
-                    failure = Failure("Crash: several Dask workers died running it", str(error))
-                    answer = [
-                        (task.kind, dict.fromkeys(task.keys, failure), _TASK_SECONDS)
-                        for task in running[future].tasks
-                    ]
-            del running[future]
-            for kind, outcomes, seconds in answer:
-                measured[kind] = seconds
-                for key, outcome in outcomes.items():
-                    receive(key, outcome)
-        tick()
+                self._shared_job = self._client.submit(
+                    pickle.loads, pickle.dumps(self._job), pure=False
+                )
+            self._connection = stack.pop_all()
+
+    def submit(self, batches: list[Batch]) -> None:
+        in_order = sorted(batches, key=lambda batch: batch.dataset)
+        self._waiting += (in_pieces(batch, self._measured) for batch in in_order)
+
+    def _send(self, most: int) -> None:
+        submit = partial(self._client.submit, pure=False)
+        while self._waiting and len(self._running) < most:
+            if (piece := next(self._waiting[0], None)) is None:
+                self._waiting.popleft()
+                continue
+            if piece.dataset not in self._sent:
+                self._sent[piece.dataset] = submit(
+                    bytes, pickle.dumps(self._dataset(piece.dataset))
+                )
+            packed = pickle.dumps(piece.sealed())
+            future = submit(_run_there, self._shared_job, self._sent[piece.dataset], packed)
+            future.add_done_callback(lambda _: self._one_ended.set())
+            self._running[future] = piece
+
+    def collect(self, seconds: float) -> list[tuple[str, Entry]]:
+        if not any(future.done() for future in self._running):
+            with _asking():
+                threads = sum(self._client.nthreads().values())
+                self._send(_PIECES_A_THREAD * threads)
+            if threads:
+                self._worker_seen = time.monotonic()
+            elif time.monotonic() - self._worker_seen > self._patience:
+                raise ExecutionError(
+                    f"The Dask cluster has had no worker for {self._patience:g} s. Finished "
+                    "fits are kept."
+                )
+            self._one_ended.wait(seconds)
+        self._one_ended.clear()
+        found: list[tuple[str, Entry]] = []
+        for future in [future for future in self._running if future.done()]:
+            found += self._results_of(future)
+        return found
+
+    def _results_of(self, future: Any) -> list[tuple[str, Entry]]:
+        from distributed import KilledWorker
+
+        with _asking():
+            try:
+                answer: list[Ended] = future.result(timeout=self._patience)
+            except TimeoutError:
+                return []  # Its worker was lost with the result, and Dask is running it again.
+            except KilledWorker as error:
+                failure = Failure(
+                    "Crash: several Dask workers died running it", str(error), by_chance=True
+                )
+                return [(key, failure) for key in self._running.pop(future).keys]
+        del self._running[future]
+        self._measured |= {ended.kind: ended.seconds for ended in answer}
+        return [pair for ended in answer for pair in ended.entries.items()]
+
+    def close(self) -> None:
+        with self._connection, suppress(Exception):
+            if self._client.status == "running":
+                self._client.cancel(list(self._running))
+                self._client.run(_end_there, self._job.id, callback_timeout=1)

@@ -1,25 +1,27 @@
-"""What a worker does. Other processes name these functions by `Remote`, without importing them."""
+"""What a worker does. Other processes call these functions without importing them."""
 
+import inspect
+import pickle
+import sys
 import time
 import traceback
 import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
-from runner.core.arrays import Array
-from runner.core.errors import InputError, described
+from runner.core.errors import described
 from runner.core.fit import Failure, Fit, FitInfo
-from runner.core.fold import Fold
-from runner.core.redaction import plain, redacted
-from runner.core.target import Target
-from runner.data.splitters import draw as draw
+from runner.core.redaction import keep_hidden, redacted
 from runner.data.table import Dataset
-from runner.models import build, sharing, tuning
+from runner.execution.batches import Batch, FitGroup
+from runner.execution.executor import WorkerSetup
+from runner.models import module_globals, own_code
 from runner.models.fit_spec import FitSpec
-from runner.models.training import PreparedFold, train
-from runner.planning.tasks import Batch, Task
+from runner.models.outputs import OUTPUTS
+from runner.models.training import PreparedFold, Trained, train
 from runner.processes.child import restart_limits
 from runner.store import blob
 
@@ -28,24 +30,12 @@ _datasets: dict[str, Dataset] = {}
 _prepared: dict[str, tuple[PreparedFold, Counter[str]]] = {}
 
 
-def check(fit_specs: list[FitSpec], target: Target) -> None:
-    with warnings.catch_warnings(action="ignore"):
-        for fit_spec in fit_specs:
-            try:
-                build.check(fit_spec, target)
-            except InputError:
-                raise
-            except Exception as error:
-                raise InputError(f"models.{fit_spec.name}: {described(error)}") from None
-            restart_limits()
-
-
-def check_inner_folds(
-    fit_spec: FitSpec, target: Target, times: Array | None, folds: list[Fold]
-) -> None:
-    for fold in folds:
-        tuning.inner_folds(fit_spec, target, times, fold.train, fold.seed)
-        restart_limits()
+def set_up(setup: WorkerSetup) -> None:
+    keep_hidden(setup.from_environment)
+    if setup.code.modules or setup.code.incomplete:
+        own_code.pin(setup.code.modules, setup.elsewhere)
+    if setup.changed_globals:
+        module_globals.assign(*pickle.loads(setup.changed_globals))
 
 
 def keep(key: str, dataset: Dataset, forget: list[str]) -> None:
@@ -56,25 +46,27 @@ def keep(key: str, dataset: Dataset, forget: list[str]) -> None:
 
 
 def run(batch: Batch, threads: int) -> Iterator[tuple[list[bytes] | Failure, float]]:
-    """For each task in turn, its packed fits or its failure, and the seconds that it took."""
-    for task in batch.tasks:
+    """For each group in turn, its packed fits or its failure, and the seconds that it took."""
+    for group in batch.groups:
         start = time.perf_counter()
+        result: list[bytes] | Failure
         try:
-            _prepare(batch, task.fit_specs[0])
-            start = time.perf_counter()
-            outcome: Any = list(
-                _fit(task, *_prepared[batch.preparation], batch.train_scores, threads)
-            )
+            fit_specs = group.opened()
+            with fit_specs[0].configured():
+                _prepare(batch, fit_specs[0])
+                start, (prepared, warned) = time.perf_counter(), _prepared[batch.preparation]
+                result = list(_fit(group, train(fit_specs, prepared, threads), prepared, warned))
         except BaseException as error:
-            outcome = _failure(error)
-        yield outcome, time.perf_counter() - start
+            result = _failure(error)
+        yield result, time.perf_counter() - start
 
 
 def _failure(error: BaseException) -> Failure:
     message = type(error).__name__
     with suppress(Exception):  # The exception's own __str__ may be at fault.
         message = described(error)
-    return Failure(_storable(message), _storable(traceback.format_exc()[-20_000:]))
+    trace = _storable(traceback.format_exc()[-40_000:])[-20_000:]
+    return Failure(_storable(message), trace, by_chance=isinstance(error, MemoryError))
 
 
 def _storable(text: str) -> str:
@@ -87,8 +79,8 @@ def _collected(earlier: Counter[str]) -> Iterator[Counter[str]]:
     counts = Counter(earlier)
 
     def count(message: Any, category: type, *_: Any, **__: Any) -> None:
-        first_line = str(message).strip().partition("\n")[0]
-        text = _storable(f"{category.__name__}: {first_line[:300]}")
+        first_line = _storable(str(message)).strip().partition("\n")[0]
+        text = f"{category.__name__}: {first_line[:300]}"
         if text in counts or len(counts) < _MOST_WARNINGS:
             counts[text] += 1
 
@@ -102,62 +94,52 @@ def _collected(earlier: Counter[str]) -> Iterator[Counter[str]]:
 def _prepare(batch: Batch, fit_spec: FitSpec) -> None:
     if batch.preparation not in _prepared:
         _prepared.clear()
-        fold = batch.fold
         with _collected(Counter()) as warned:
-            prepared = PreparedFold(
-                _datasets[batch.dataset], fold.train, fold.test, fit_spec, fold.seed
-            )
+            prepared = PreparedFold(_datasets[batch.dataset], batch.fold, fit_spec)
         _prepared[batch.preparation] = prepared, warned
         restart_limits()
 
 
 def _fit(
-    task: Task, prepared: PreparedFold, earlier: Counter[str], train_scores: bool, threads: int
+    group: FitGroup, models: Iterator[Trained], prepared: PreparedFold, earlier: Counter[str]
 ) -> Iterator[bytes]:
-    fit_spec, start = task.fit_specs[0], time.perf_counter()
+    if "sklearn.tree" in sys.modules:
+        _remember_tree_signatures()
     with _collected(earlier) as warned:
-        chosen: dict[str, Any] = {}
-        threshold = None
-        settings = [_size(each) for each in task.fit_specs] if len(task.fit_specs) > 1 else [{}]
-        if fit_spec.tuning:
-            chosen, threshold = tuning.choose(
-                fit_spec, prepared.dataset, prepared.rows, prepared.seed, restart_limits
-            )
-            settings = [chosen]
-        searching = time.perf_counter() - start if fit_spec.tuning else 0
-        for key, trained in zip(
-            task.keys, train(fit_spec, settings, prepared, threads), strict=True
-        ):
+        for key, trained in zip(group.keys, models, strict=True):
             start = time.perf_counter()
-            test = trained.learner.predict(prepared.test, trained.estimator)
+            outputs = {"test": OUTPUTS["test"](trained, prepared)}
+            predict_seconds = time.perf_counter() - start
+            outputs |= {
+                name: OUTPUTS[name](trained, prepared) for name in group.outputs if name != "test"
+            }
             info = FitInfo(
-                fit_seconds=searching + trained.seconds,
-                predict_seconds=time.perf_counter() - start,
+                fit_seconds=trained.seconds,
+                predict_seconds=predict_seconds,
                 features=prepared.train.shape[1] if len(prepared.train.shape) > 1 else 1,
                 shared=trained.shared,
                 unweighted=trained.learner.unweighted,
                 warnings=dict(warned),
-                chosen={
-                    k: f"{v:.4g}" if isinstance(v, float) else _shown(k, v)
-                    for k, v in chosen.items()
-                },
-                threshold=threshold,
+                loaded_code=_loaded_beyond(group.keyed_files),
             )
-            seen = (
-                trained.learner.predict(prepared.train_as_new, trained.estimator)
-                if train_scores
-                else None
-            )
-            yield blob.pack_fit(key, Fit(info, test, seen))
+            yield blob.pack_fit(key, Fit(info, outputs))
 
 
-def _shown(name: str, value: Any) -> str:
-    return str(plain(value, name) if isinstance(value, str) else value)
+def _loaded_beyond(keyed_files: frozenset[str] | None) -> dict[str, str]:
+    if keyed_files is None:
+        return {}
+    return {file: hashed for file, hashed in own_code.loaded.items() if file not in keyed_files}
 
 
-def _size(fit_spec: FitSpec) -> dict[str, Any]:
-    return {
-        str(sharing.size_parameter(fit_spec.estimator)): sharing.size_of(
-            fit_spec.estimator, fit_spec.params
-        )
-    }
+@cache
+def _remember_tree_signatures() -> None:
+    """An ensemble inspects its tree class several times a tree, unless it is told the answer.
+
+    This changes scikit-learn's classes, and so is done in a worker alone.
+    """
+    from sklearn import tree
+
+    for base in tree.BaseDecisionTree.__subclasses__():
+        for kind in (base, *base.__subclasses__()):
+            if kind.__module__.startswith("sklearn."):
+                kind.__init__.__signature__ = inspect.signature(kind.__init__)

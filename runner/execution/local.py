@@ -1,58 +1,83 @@
-"""Running work on a pool of this machine's processes."""
+"""Running fits on this machine's cores."""
 
+import queue
+import threading
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import partial
 
-import psutil
-
+from runner.core import memory
+from runner.core.fit import Entry
+from runner.data.table import Dataset
+from runner.execution.batches import Batch
+from runner.execution.executor import WorkerSetup
 from runner.execution.schedule import Schedule
 from runner.execution.supervisor import WorkerSupervisor
 from runner.models.preprocess import encoded_width
-from runner.planning.tasks import Receiver, Work
 from runner.processes.fork_server import ForkServer
-from runner.processes.worker import Limits
 
 
-def run(
-    work: Work,
-    fork_server: ForkServer,
-    jobs: int,
-    limits: Limits,
-    receive: Receiver,
-    tick: Callable[[], None],
-) -> None:
-    """`receive` is called from the supervisors' threads, and `tick` now and then from this one."""
-    # A worker holds the encoded table and, in most estimators, a copy or two of it.
-    largest = max(
-        len(d.target.y) * encoded_width(d.features) * 8 * 3 for d in work.datasets.values()
-    )
-    count = max(1, min(jobs, work.task_count, psutil.virtual_memory().available // largest))
-    schedule = Schedule(work.batches)
-    supervisors = [
-        WorkerSupervisor(fork_server, work.import_paths, limits, work.modules) for _ in range(count)
-    ]
+class LocalExecutor:
+    """A pool of worker processes, each driven by a thread. They start as work comes for them."""
 
-    def drive(number: int, supervisor: WorkerSupervisor) -> None:
+    def __init__(
+        self,
+        setup: WorkerSetup,
+        dataset: Callable[[str], Dataset],
+        fork_server: ForkServer,
+        jobs: int,
+    ) -> None:
+        self._setup, self._dataset, self._fork_server, self._jobs = (
+            setup,
+            dataset,
+            fork_server,
+            jobs,
+        )
+        self._most_workers, self._memory = jobs, memory.available()
+        self._schedule = Schedule()
+        self._drivers: dict[WorkerSupervisor, threading.Thread] = {}
+        self._ended: queue.SimpleQueue[dict[str, Entry] | BaseException] = queue.SimpleQueue()
+
+    def submit(self, batches: list[Batch]) -> None:
+        for dataset in map(self._dataset, {batch.dataset for batch in batches}):
+            # A worker holds the encoded table and, in most estimators, a copy or two of it.
+            size = len(dataset.target.y) * encoded_width(dataset.features) * 8 * 3
+            self._most_workers = max(1, min(self._most_workers, self._memory // size))
+        self._schedule.add(batches)
+        self._fork_server.preload(*self._setup.preloaded)
+        for number in range(len(self._drivers), min(self._most_workers, self._schedule.demand)):
+            supervisor = WorkerSupervisor(self._fork_server, self._setup)
+            thread = threading.Thread(target=self._drive, args=(number, supervisor), daemon=True)
+            self._drivers[supervisor] = thread
+            thread.start()
+
+    def _drive(self, number: int, supervisor: WorkerSupervisor) -> None:
         try:
-            while batch := schedule.take(number):
-                dataset = partial(work.datasets.__getitem__, batch.dataset)
-                for task, outcomes, seconds in supervisor.run(batch, dataset, jobs // count):
-                    schedule.measured(task, seconds)
-                    for key, outcome in outcomes.items():
-                        receive(key, outcome)
+            while batch := self._schedule.take(number):
+                threads = self._jobs // max(1, min(self._most_workers, self._schedule.demand))
+                for ended in supervisor.run(batch, partial(self._dataset, batch.dataset), threads):
+                    self._schedule.measured(ended.kind, ended.seconds)
+                    self._ended.put(ended.entries)
+        except BaseException as error:
+            self._ended.put(error)
         finally:
             supervisor.close()
 
-    with ThreadPoolExecutor(count) as threads:
-        try:
-            running = {threads.submit(drive, *each) for each in enumerate(supervisors)}
-            while running:
-                finished, running = wait(running, 0.1, FIRST_EXCEPTION)
-                for each in finished:
-                    each.result()
-                tick()
-        finally:
-            schedule.cancel()
-            for supervisor in supervisors:
-                supervisor.cancel()
+    def collect(self, seconds: float) -> list[tuple[str, Entry]]:
+        found: list[tuple[str, Entry]] = []
+        with suppress(queue.Empty):
+            while not isinstance(
+                ended := self._ended.get(timeout=0 if found else seconds), BaseException
+            ):
+                found += ended.items()
+            if not found:
+                raise ended
+            self._ended.put(ended)  # What came before it is to be saved first.
+        return found
+
+    def close(self) -> None:
+        self._schedule.close()
+        for supervisor in self._drivers:
+            supervisor.cancel()
+        for thread in self._drivers.values():
+            thread.join()

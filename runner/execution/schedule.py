@@ -5,7 +5,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, replace
 
-from runner.planning.tasks import Batch, Task
+from runner.execution.batches import Batch, FitGroup
 
 # Quick fits travel together, so that a worker does not wait for each.
 _HANDFUL_SECONDS = 0.03
@@ -14,76 +14,94 @@ _WORTH_HELPING_SECONDS = 0.05
 
 
 @dataclass
-class _Open:
+class _Started:
+    """A batch that a worker has begun, and its groups that no one has taken."""
+
     batch: Batch
-    tasks: deque[Task]
+    groups: deque[FitGroup]
     taken_at: float = 0
 
 
 class Schedule:
-    def __init__(self, batches: list[Batch]) -> None:
-        longest: dict[str, float] = {}
-        for batch in batches:
-            longest[batch.dataset] = max(
-                longest.get(batch.dataset, 0), *(t.estimate for t in batch.tasks)
-            )
-        # One dataset after another, so that each goes to a worker once.
-        self._waiting = deque(
-            sorted(
-                batches,
-                key=lambda b: (-longest[b.dataset], b.dataset, -max(t.estimate for t in b.tasks)),
-            )
-        )
-        self._open: dict[int, _Open] = {}
+    """The queue that the local workers share. Its methods are safe from any thread."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[Batch] = deque()
+        self._started: dict[int, _Started] = {}
         self._measured: dict[str, float] = {}
         self._changed = threading.Condition()
+        self._busy: set[int] = set()
+        self._untaken = 0
+        self._closed = False
 
-    def _cost(self, task: Task) -> float:
-        return self._measured.get(task.kind, task.estimate)
+    @property
+    def demand(self) -> int:
+        """How many workers could be busy now."""
+        return len(self._busy) + self._untaken
 
-    def measured(self, task: Task, seconds: float) -> None:
-        self._measured[task.kind] = seconds
-
-    def take(self, supervisor: int) -> Batch | None:
-        """A supervisor's next tasks, or None when none is left for anyone."""
+    def add(self, batches: list[Batch]) -> None:
+        longest = {id(batch): max(map(self._cost, batch.groups)) for batch in batches}
+        of_dataset: dict[str, float] = {}
+        for batch in batches:
+            of_dataset[batch.dataset] = max(of_dataset.get(batch.dataset, 0), longest[id(batch)])
         with self._changed:
-            while (source := self._source(supervisor)) is None:
-                if not any(each.tasks for each in self._open.values()):
-                    return None
-                self._changed.wait(_WORTH_HELPING_SECONDS)
-            self._open[supervisor], source.taken_at = source, time.monotonic()
-            tasks = [source.tasks.popleft()]
-            seconds = self._cost(tasks[0])
-            while (
-                source.tasks
-                and self._is_known(tasks[-1])
-                and seconds + self._cost(source.tasks[0]) < _HANDFUL_SECONDS
-            ):
-                tasks.append(source.tasks.popleft())
-                seconds += self._cost(tasks[-1])
+            # One dataset after another, so that each goes to a worker once.
+            self._waiting += sorted(
+                batches, key=lambda b: (-of_dataset[b.dataset], b.dataset, -longest[id(b)])
+            )
+            self._untaken += sum(len(batch.groups) for batch in batches)
             self._changed.notify_all()
-            return replace(source.batch, tasks=tasks)
 
-    def _is_known(self, task: Task) -> bool:
-        """A fit that was never timed may be slow, and must not hold others back."""
-        return task.kind in self._measured
+    def _cost(self, group: FitGroup) -> float:
+        return self._measured.get(group.kind, group.seconds)
 
-    def _source(self, supervisor: int) -> _Open | None:
-        if supervisor in self._open and self._open[supervisor].tasks:
-            return self._open[supervisor]
+    def measured(self, kind: str, seconds: float) -> None:
+        self._measured[kind] = seconds
+
+    def take(self, worker: int) -> Batch | None:
+        """A worker's next fits, as soon as there are any; None once the schedule is closed."""
+        with self._changed:
+            self._busy.discard(worker)
+            while not self._closed:
+                if source := self._source(worker):
+                    break
+                self._changed.wait(_WORTH_HELPING_SECONDS if self._untaken else None)
+            else:
+                return None
+            self._started[worker], source.taken_at = source, time.monotonic()
+            groups = [source.groups.popleft()]
+            seconds = self._cost(groups[0])
+            # A fit that was never timed may be slow, and must not hold others back.
+            while (
+                source.groups
+                and groups[-1].kind in self._measured
+                and seconds + self._cost(source.groups[0]) < _HANDFUL_SECONDS
+            ):
+                groups.append(source.groups.popleft())
+                seconds += self._cost(groups[-1])
+            self._busy.add(worker)
+            self._untaken -= len(groups)
+            return replace(source.batch, groups=groups)
+
+    def _source(self, worker: int) -> _Started | None:
+        if worker in self._started and self._started[worker].groups:
+            return self._started[worker]
         if self._waiting:
             batch = self._waiting.popleft()
-            return _Open(batch, deque(sorted(batch.tasks, key=self._cost, reverse=True)))
+            return _Started(batch, deque(sorted(batch.groups, key=self._cost, reverse=True)))
         now = time.monotonic()
 
-        def gain(each: _Open) -> float:
-            return sum(map(self._cost, each.tasks)) + now - each.taken_at
+        def gain(started: _Started) -> float:
+            return sum(map(self._cost, started.groups)) + now - started.taken_at
 
-        best = max((each for each in self._open.values() if each.tasks), key=gain, default=None)
+        best = max(
+            (started for started in self._started.values() if started.groups),
+            key=gain,
+            default=None,
+        )
         return best if best and gain(best) > _WORTH_HELPING_SECONDS else None
 
-    def cancel(self) -> None:
+    def close(self) -> None:
         with self._changed:
-            self._waiting.clear()
-            self._open.clear()
+            self._closed = True
             self._changed.notify_all()

@@ -2,57 +2,58 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
-from runner.core.fit import Failure
-from runner.core.imports import Modules
+from runner.core.fit import Entry, Failure
 from runner.data.table import Dataset
-from runner.planning.tasks import Batch, FitResult, Task
+from runner.execution.batches import Batch, FitGroup
+from runner.execution.executor import WorkerSetup
 from runner.processes.fork_server import ForkServer
-from runner.processes.worker import Limits, RemoteFunction, Worker, WorkerLost
+from runner.processes.worker import RemoteFunction, Worker, WorkerLost
 
-_KEEP, _RUN = (
-    RemoteFunction("runner.execution.fitting:keep"),
-    RemoteFunction("runner.execution.fitting:run"),
+_SET_UP, _KEEP, _RUN = (
+    RemoteFunction(f"runner.execution.fitting:{name}") for name in ("set_up", "keep", "run")
 )
-_PIN = RemoteFunction("runner.core.imports:pin")
 _CELLS_HELD = 20_000_000
 
 
+class Ended(NamedTuple):
+    """The results of one group of fits, by key, and how long that kind of group takes."""
+
+    entries: dict[str, Entry]
+    kind: str
+    seconds: float
+
+
 class WorkerSupervisor:
-    def __init__(
-        self,
-        fork_server: ForkServer,
-        import_paths: tuple[str, ...],
-        limits: Limits,
-        modules: Modules | None = None,
-    ) -> None:
-        self._fork_server, self._import_paths, self._limits = fork_server, import_paths, limits
-        self._modules = modules
+    """Drives one worker, and watches its time and memory. Every executor uses these."""
+
+    def __init__(self, fork_server: ForkServer, setup: WorkerSetup) -> None:
+        self._fork_server, self._setup = fork_server, setup
         self._worker: Worker | None = None
         self._held: dict[str, int] = {}
         self._cancelled = False
 
     def run(
         self, batch: Batch, dataset: Callable[[], Dataset], threads: int = 1
-    ) -> Iterator[tuple[Task, dict[str, FitResult], float]]:
-        """Each task with its outcomes and seconds. If cancelled, it ends early and blames none."""
-        left = list(batch.tasks)
+    ) -> Iterator[Ended]:
+        """If it is cancelled, it ends early and blames no fit."""
+        left, limits = list(batch.groups), self._setup.limits
         while left and not self._cancelled:
             try:
                 worker = self._ready(batch.dataset, dataset)
-                sent = replace(batch, tasks=list(left))
-                for outcome, seconds in worker.stream(_RUN, sent, threads, limits=self._limits):
-                    yield *_settle(left, outcome), seconds
+                sent = replace(batch, groups=list(left))
+                for result, seconds in worker.stream(_RUN, sent, threads, limits=limits):
+                    yield _settle(left, result, seconds)
             except WorkerLost as lost:
                 self._worker = None
                 if not self._cancelled and left:
-                    yield *_settle(left, lost.failure), self._limits.timeout or 1
+                    yield _settle(left, lost.failure, limits.timeout or 1)
 
     def _ready(self, key: str, dataset: Callable[[], Dataset]) -> Worker:
         if self._worker is None:
-            self._worker, self._held = Worker(self._fork_server, self._import_paths), {}
-            if self._modules:
-                self._worker.call(_PIN, self._modules)
+            self._worker, self._held = Worker(self._fork_server, self._setup.import_paths), {}
+            self._worker.call(_SET_UP, self._setup)
         if self._cancelled:
             self._worker.kill()
         if key not in self._held:
@@ -74,11 +75,10 @@ class WorkerSupervisor:
             worker.close()
 
 
-def _settle(left: list[Task], outcome: list[bytes] | Failure) -> tuple[Task, dict[str, FitResult]]:
-    task = left.pop(0)
-    if not isinstance(outcome, Failure):
-        return task, dict(zip(task.keys, outcome, strict=True))
-    if len(task.keys) > 1:
-        # Only the largest has failed; the smaller ones get a fit of their own.
-        left.append(replace(task, fit_specs=task.fit_specs[1:], keys=task.keys[1:]))
-    return task, {task.keys[0]: outcome}
+def _settle(left: list[FitGroup], result: list[bytes] | Failure, seconds: float) -> Ended:
+    group = left.pop(0)
+    if not isinstance(result, Failure):
+        return Ended(dict(zip(group.keys, result, strict=True)), group.kind, seconds)
+    if len(group.keys) > 1:  # Only the largest has failed; the smaller ones get a fit of their own.
+        left.append(group.without_largest())
+    return Ended({group.keys[0]: result}, group.kind, seconds)

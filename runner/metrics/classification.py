@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from runner.core.arrays import Array
-from runner.metrics.metric import LOSS, UNIT, Metric, Undefined
+from runner.metrics.metric import LOSS, UNIT, Metric, Undefined, mean_loss
 from runner.metrics.sample import Counts, Ranking, Sample
 
 _EPSILON = np.finfo(float).eps
@@ -92,20 +92,19 @@ def _one_against_rest(area: Callable[[Ranking], Array], sample: Sample) -> Array
     return np.mean([area(sample.ranking(each)) for each in classes], axis=0)
 
 
-def _given_to_truth(sample: Sample) -> Array:
-    assert sample.scores is not None
-    return np.take_along_axis(sample.scores, sample.y[:, :, None], axis=2)[:, :, 0]
+def _surprises(sample: Sample) -> Array:
+    return -np.log(np.clip(sample.given_to_actual, _EPSILON, 1 - _EPSILON))
 
 
-def _log_loss(sample: Sample) -> Array:
-    return sample.mean(-np.log(np.clip(_given_to_truth(sample), _EPSILON, 1 - _EPSILON)))
-
-
-def _brier(sample: Sample) -> Array:
+def _squared_errors(sample: Sample) -> Array:
     assert sample.scores is not None
     if (positive := sample.target.positive) is not None:
-        return sample.mean((sample.scores[:, :, positive] - (sample.y == positive)) ** 2)
-    return sample.mean((sample.scores**2).sum(axis=2) - 2 * _given_to_truth(sample) + 1)
+        return (sample.scores[:, :, positive] - (sample.y == positive)) ** 2
+    return (sample.scores**2).sum(axis=2) - 2 * sample.given_to_actual + 1
+
+
+def _prices(sample: Sample, fp: float, fn: float) -> Array:
+    return (sample.y != sample.values) * np.where(sample.y == _positive(sample), fn, fp)
 
 
 def _lacks_positive(sample: Sample) -> Array:
@@ -131,7 +130,9 @@ def _by_class(
     condition: Undefined = ONE_CLASS,
     bounds: tuple[float, float] = UNIT,
 ) -> Metric:
-    return Metric(name, "labels", True, meaning, formula, bounds, (condition,), pools=True)
+    return Metric(
+        name, "labels", True, meaning, formula, bounds, (condition,), needs_each_class=True
+    )
 
 
 def _averages(
@@ -142,11 +143,19 @@ def _averages(
         text = f"{word} averaged over the classes, {shares}."
         yield _by_class(f"{name}_{how}", text, partial(averaged, per_class, how))
     text = f"{word} over all rows at once, which equals accuracy."
-    yield Metric(f"{name}_micro", "labels", True, text, _accuracy, UNIT)
+    yield Metric(f"{name}_micro", "labels", True, text, _accuracy, UNIT, is_row_mean=True)
 
 
 METRICS = [
-    Metric("accuracy", "labels", True, "Share of rows given the right class.", _accuracy, UNIT),
+    Metric(
+        "accuracy",
+        "labels",
+        True,
+        "Share of rows given the right class.",
+        _accuracy,
+        UNIT,
+        is_row_mean=True,
+    ),
     _by_class(
         "balanced_accuracy",
         "Mean recall of the classes, so that a rare class counts as much as a common one.",
@@ -211,6 +220,8 @@ METRICS = [
         _cost,
         LOSS,
         two_classes=True,
+        is_row_mean=True,
+        losses=_prices,
         options={"fp": None, "fn": None},
     ),
     Metric(
@@ -231,15 +242,13 @@ METRICS = [
         UNIT,
         (ABSENT,),
     ),
-    Metric(
+    mean_loss(
         "log_loss",
         "probabilities",
-        False,
         "Mean surprise at the true class; confident mistakes cost most.",
-        _log_loss,
-        LOSS,
+        _surprises,
     ),
-    Metric(
-        "brier", "probabilities", False, "Mean squared error of the probabilities.", _brier, LOSS
+    mean_loss(
+        "brier", "probabilities", "Mean squared error of the probabilities.", _squared_errors
     ),
 ]

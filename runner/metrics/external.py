@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import traceback
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -54,6 +55,15 @@ SKLEARN_NAMES = [*_KINDS, *_SCORERS]
 _MOST_RESAMPLES = 200
 
 _BY_CLASS = ("f1_score", "fbeta_score", "jaccard_score", "precision_score", "recall_score")
+_ROW_MEANS = (
+    *("accuracy_score", "hamming_loss", "zero_one_loss", "mean_pinball_loss"),
+    *(
+        "mean_gamma_deviance",
+        "mean_poisson_deviance",
+        "mean_tweedie_deviance",
+        "mean_squared_log_error",
+    ),
+)
 
 
 def _multiclass_decisions(sample: Sample) -> bool:
@@ -72,14 +82,18 @@ _NO_MARGINS = Undefined(
 class MetricError(Exception):
     """A metric's function raised, or returned something that is no number."""
 
+    def __init__(self, error: BaseException) -> None:
+        super().__init__(described(error))
+        self.traceback = redacted("".join(traceback.format_exception(error)))
+
 
 def from_sklearn(spec: MetricSpec, name: str) -> Metric:
     function, preset = _SCORERS.get(name, (name, {}))
     needs, higher = _KINDS[function]
-    call = FunctionCall(name, f"sklearn.metrics.{function}", needs, from_sklearn=True)
     meaning = f"scikit-learn's {function}."
     options = preset | spec.options
-    undefined_if = _undefined_if(function, needs, options.get("average", "binary"))
+    undefined_if = _undefined_if(function, needs, options)
+    call = FunctionCall(name, f"sklearn.metrics.{function}", needs, undefined_if, from_sklearn=True)
     return Metric(
         name,
         needs,
@@ -88,7 +102,9 @@ def from_sklearn(spec: MetricSpec, name: str) -> Metric:
         call,
         bounds=_bounds(function, higher, options),
         undefined_if=undefined_if,
-        pools=needs == "labels" and bool(undefined_if),
+        needs_each_class=needs == "labels" and bool(undefined_if),
+        is_row_mean=function in _ROW_MEANS,
+        is_function=True,
         resamples=_MOST_RESAMPLES,
         options=options,
     )
@@ -103,19 +119,44 @@ def _bounds(function: str, higher: bool, options: dict[str, Any]) -> tuple[float
     return (-math.inf, 1) if can_be_negative or options.get("adjusted") else UNIT
 
 
-def _undefined_if(function: str, needs: Needs, average: Any) -> tuple[Undefined, ...]:
+def _undefined_if(function: str, needs: Needs, options: dict[str, Any]) -> tuple[Undefined, ...]:
     """Where scikit-learn would answer with a stand-in, such as 0, that must not enter a mean."""
+    average = options.get("average", "binary")
     if function in _BY_CLASS and average != "micro":
         return (NO_POSITIVE if average == "binary" else ONE_CLASS,)
+    domain = _domain(function, options)
     if function.startswith(("d2_", "explained_variance")):
-        return (CONSTANT if needs == "numbers" else ONE_CLASS,)
+        return (CONSTANT if needs == "numbers" else ONE_CLASS, *domain)
     return {
         "balanced_accuracy_score": (ONE_CLASS,),
         "cohen_kappa_score": (ONE_CLASS,),
         "average_precision_score": (ABSENT,),
         "roc_auc_score": (ABSENT, _NO_PROBABILITIES),
         "hinge_loss": (_NO_MARGINS,),
-    }.get(function, ())
+    }.get(function, domain)
+
+
+def _domain(function: str, options: dict[str, Any]) -> tuple[Undefined, ...]:
+    """The values for which a metric that takes logarithms or powers has no meaning."""
+    if function.endswith("_log_error"):
+        return (
+            _outside("a true value is −1 or less", lambda s: s.y <= -1),
+            _outside("a prediction is −1 or less", lambda s: s.values <= -1),
+        )
+    power = {"mean_poisson_deviance": 1, "mean_gamma_deviance": 2}.get(function, 0)
+    power = options.get("power", 0) if "tweedie" in function else power
+    if not isinstance(power, int | float) or power == 0:
+        return ()
+    domain = [_outside("a prediction is 0 or less", lambda s: s.values <= 0)]
+    if power >= 2:
+        domain.append(_outside("a true value is 0 or less", lambda s: s.y <= 0))
+    elif power >= 1:
+        domain.append(_outside("a true value is negative", lambda s: s.y < 0))
+    return tuple(domain)
+
+
+def _outside(reason: str, rows: Callable[[Sample], Array]) -> Undefined:
+    return Undefined(reason, lambda sample: (rows(sample) * sample.copies).sum(axis=1) > 0)
 
 
 def from_function(spec: MetricSpec) -> Metric:
@@ -132,6 +173,7 @@ def from_function(spec: MetricSpec) -> Metric:
         spec.better == "higher",
         f"Your own metric, from {source}.",
         FunctionCall(spec.name, spec.function, spec.needs),
+        is_function=True,
         resamples=_MOST_RESAMPLES,
         options=spec.options,
     )
@@ -140,7 +182,16 @@ def from_function(spec: MetricSpec) -> Metric:
 class FunctionCall:
     """Calls `function(y_true, y_predicted, **options)` for each of a batch."""
 
-    def __init__(self, name: str, function: Any, needs: Needs, from_sklearn: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        function: Any,
+        needs: Needs,
+        undefined_if: tuple[Undefined, ...] = (),
+        *,
+        from_sklearn: bool = False,
+    ) -> None:
+        self._undefined_if = undefined_if
         self.key, self.source, self.needs = f"metrics.{name}", function, needs
         self.from_sklearn = from_sklearn
 
@@ -186,15 +237,20 @@ class FunctionCall:
         return {key: value for key, value in implied.items() if key in accepted}
 
     def __call__(self, sample: Sample, **options: Any) -> Array:
-        if self.source == "sklearn.metrics.roc_auc_score" and _multiclass_decisions(sample):
-            return np.full(len(sample.copies), np.nan)
+        undefined = np.zeros(len(sample.copies), dtype=bool)
+        for condition in self._undefined_if:  # The function might raise there.
+            undefined |= condition.where(sample)
         try:
             function, arguments = self.load(), self._implied(sample.target) | options
             with warnings.catch_warnings(action="ignore"):
-                batch = range(len(sample.copies))
-                return np.array([self._one(function, arguments, sample, at) for at in batch])
+                return np.array(
+                    [
+                        np.nan if skip else self._one(function, arguments, sample, at)
+                        for at, skip in enumerate(undefined)
+                    ]
+                )
         except (Exception, SystemExit) as error:
-            raise MetricError(redacted(described(error))) from error
+            raise MetricError(error) from error
 
     def _one(
         self, function: Callable[..., Any], arguments: dict[str, Any], sample: Sample, at: int

@@ -32,6 +32,8 @@ _WEIGHTLESS = Undefined("every row has weight 0", lambda sample: sample.total ==
 
 @dataclass(frozen=True)
 class Metric:
+    """A formula, with what it needs, which way is better, and how it behaves on few rows."""
+
     name: str
     needs: Needs
     higher: bool
@@ -40,8 +42,14 @@ class Metric:
     bounds: tuple[float, float] = (-math.inf, math.inf)
     undefined_if: tuple[Undefined, ...] = ()
     two_classes: bool = False
-    pools: bool = False
-    """It needs every class, so it is scored on pooled counts where a fold lacks one."""
+    needs_each_class: bool = False
+    """It is scored on pooled counts where a fold lacks a class."""
+    is_row_mean: bool = False
+    """It is the mean of a value for each row, and so the same whether folds are pooled or not."""
+    losses: Callable[..., Array] | None = None
+    """Each row's loss, if the metric rises and falls with their mean."""
+    is_function: bool = False
+    """Its formula calls a function of the user's or of scikit-learn's, once for each fold."""
     resamples: int | None = None
     """The most bootstrap resamples worth scoring; 0 where a bootstrap would mislead."""
     options: dict[str, Any] = field(default_factory=dict)
@@ -53,6 +61,22 @@ class Metric:
     def is_one_sided(self, target: Target) -> bool:
         """Whether any model can make it perfect, by being bold or shy enough."""
         return target.positive is not None and self.kind in _ONE_SIDED
+
+    def counted_class(self, target: Target) -> int | None:
+        """The class of whose rows it is a plain share, if there is one."""
+        if target.positive is None or self.kind not in ("recall", "specificity", "fpr"):
+            return None
+        return target.positive if self.kind == "recall" else 1 - target.positive
+
+    @property
+    def weighs_classes(self) -> bool:
+        """Whether a row of a rare class may count for more than one of a common class."""
+        return bool(self.undefined_if) or self.is_function
+
+    @property
+    def needs_many_rows(self) -> bool:
+        """Whether tiny folds distort it. Scores are never pooled: each fit has its own scale."""
+        return not self.is_row_mean and self.needs in ("labels", "numbers")
 
     @property
     def sign(self) -> int:
@@ -82,6 +106,23 @@ class Metric:
                 for position in np.flatnonzero(condition.where(sample)):
                     values[position], reasons[position] = np.nan, condition.reason
         return values, reasons
+
+
+def mean_loss(
+    name: str,
+    needs: Needs,
+    meaning: str,
+    losses: Callable[[Sample], Array],
+    *undefined_if: Undefined,
+) -> Metric:
+    """The metric that is the mean of a loss for each row."""
+
+    def formula(sample: Sample) -> Array:
+        return sample.mean(losses(sample))
+
+    return Metric(
+        name, needs, False, meaning, formula, LOSS, undefined_if, is_row_mean=True, losses=losses
+    )
 
 
 def _not_finite(values: Array) -> Undefined:

@@ -6,12 +6,16 @@ from collections.abc import Callable
 import numpy as np
 
 from runner.core.arrays import Array
-from runner.metrics.metric import LOSS, Metric, Undefined
+from runner.metrics.metric import LOSS, Metric, Undefined, mean_loss
 from runner.metrics.sample import Sample
 
 
+def _squares(sample: Sample) -> Array:
+    return sample.errors**2
+
+
 def _mse(sample: Sample) -> Array:
-    return sample.mean(sample.errors**2)
+    return sample.mean(_squares(sample))
 
 
 def _variance(sample: Sample, values: Array) -> Array:
@@ -27,8 +31,8 @@ def _adjusted_r2(sample: Sample) -> Array:
     return 1 - (1 - _r2(sample)) * (rows - 1) / (rows - sample.features - 1)
 
 
-def _mape(sample: Sample) -> Array:
-    return sample.mean(np.abs(sample.errors / np.where(sample.y == 0, 1, sample.y)))
+def _relative_errors(sample: Sample) -> Array:
+    return np.abs(sample.errors / np.where(sample.y == 0, 1, sample.y))
 
 
 def _median_error(sample: Sample) -> Array:
@@ -55,27 +59,34 @@ _FEW_ROWS = Undefined(
 )
 
 
-def _loss(
-    name: str, meaning: str, formula: Callable[[Sample], Array], *undefined_if: Undefined
-) -> Metric:
-    return Metric(name, "numbers", False, meaning, formula, LOSS, undefined_if)
-
-
 def _share(
     name: str, meaning: str, formula: Callable[[Sample], Array], *undefined_if: Undefined
 ) -> Metric:
     return Metric(
-        name, "numbers", True, meaning, formula, (-math.inf, 1), (*undefined_if, CONSTANT)
+        name,
+        "numbers",
+        True,
+        meaning,
+        formula,
+        (-math.inf, 1),
+        (*undefined_if, CONSTANT),
+        losses=_squares,
     )
 
 
 METRICS = [
-    _loss("mae", "Mean size of an error, in the target's unit.", lambda s: s.mean(abs(s.errors))),
-    _loss("mse", "Mean squared error.", _mse),
-    _loss(
+    mean_loss(
+        "mae", "numbers", "Mean size of an error, in the target's unit.", lambda s: abs(s.errors)
+    ),
+    mean_loss("mse", "numbers", "Mean squared error.", _squares),
+    Metric(
         "rmse",
+        "numbers",
+        False,
         "Root of the mean squared error, in the target's unit; large errors weigh more.",
         lambda s: np.sqrt(_mse(s)),
+        LOSS,
+        losses=_squares,
     ),
     _share("r2", "Share of the variance explained; negative is worse than the mean.", _r2),
     _share(
@@ -84,8 +95,17 @@ METRICS = [
         _adjusted_r2,
         _FEW_ROWS,
     ),
-    _loss("mape", "Mean error as a fraction of the true value.", _mape, _ZERO),
-    _loss("median_ae", "Median size of an error; blind to outliers.", _median_error),
+    mean_loss(
+        "mape", "numbers", "Mean error as a fraction of the true value.", _relative_errors, _ZERO
+    ),
+    Metric(
+        "median_ae",
+        "numbers",
+        False,
+        "Median size of an error; blind to outliers.",
+        _median_error,
+        LOSS,
+    ),
     Metric(
         "max_error",
         "numbers",

@@ -15,6 +15,8 @@ from runner.core.arrays import Array
 from runner.core.fit import Predicted
 from runner.core.target import Target
 
+_CACHED_CELLS = 4_000_000
+
 
 class Counts(NamedTuple):
     """The confusion matrix's diagonal and margins, each (batch, class)."""
@@ -33,6 +35,8 @@ class Ranking(NamedTuple):
 
 @dataclass(eq=False)
 class Sample:
+    """A batch of sets of rows, each with its actual values and a model's predictions."""
+
     target: Target
     y: Array
     values: Array
@@ -99,6 +103,8 @@ class Sample:
 
     def ranking(self, positive: int) -> Ranking:
         if positive not in self._rankings:
+            if len(self._rankings) * self.weights.size > _CACHED_CELLS:
+                self._rankings.clear()
             self._rankings[positive] = self._rank(positive)
         return self._rankings[positive]
 
@@ -117,6 +123,12 @@ class Sample:
         sums[0, :, 1:] = _taken(np.cumsum(weights * hits, axis=1), last)
         sums[1, :, 1:] = _taken(np.cumsum(weights * ~hits, axis=1), last)
         return Ranking(*sums)
+
+    @cached_property
+    def given_to_actual(self) -> Array:
+        """The score that each row's own class was given."""
+        assert self.scores is not None
+        return np.take_along_axis(self.scores, self.y[:, :, None], axis=2)[:, :, 0]
 
     @cached_property
     def errors(self) -> Array:

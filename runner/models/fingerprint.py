@@ -1,21 +1,27 @@
-"""A hash of a fit spec that changes whenever its predictions could, and is stable otherwise."""
+"""A hash of what is fitted, which changes whenever its predictions could and not otherwise."""
 
 import copyreg
 import dis
 import functools
 import sys
 import types
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
+from runner.core import imports
 from runner.core.errors import InputError, described
-from runner.core.imports import Code, core_versions, own_code
 from runner.core.keys import digest
 from runner.models.fit_spec import FitSpec
+from runner.models.own_code import OwnCode, build_of
 
-_CLASS_NOISE = {
+FITTING_VERSION = 1
+"""Raise it when a change to Foldboard makes any fit or choice come out otherwise, so that stores
+are not served stale. tests/models/test_known_predictions.py fails if you forget."""
+
+CLASS_NOISE = {
     "__dict__",
     "__weakref__",
     "__doc__",
@@ -28,51 +34,64 @@ _CLASS_NOISE = {
 _GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 
 
+class Fingerprint(NamedTuple):
+    """The hash of some values, and the code that they rest on."""
+
+    digest: str
+    code: OwnCode
+
+
 class Fingerprints:
-    """Hashes fit specs, and gathers in `code` the modules and libraries that they rest on."""
+    """Hashes what is to be fitted, and gathers in `code` all the code that this rests on."""
 
-    def __init__(self) -> None:
-        self.code = Code()
-        self._by_path: dict[str, str] = {}
+    def __init__(self, changed_globals: Callable[[OwnCode], Any] | None = None) -> None:
+        """`changed_globals` gives what some modules hold here, and not in their files."""
+        self.code = OwnCode()
+        self._changed_globals = changed_globals
+        self._by_path: dict[str, Fingerprint] = {}
+        self._met = OwnCode()
         self._open: list[int] = []
-        versions = {k: v for k, v in core_versions().items() if k not in ("python", "foldboard")}
-        self._plain = digest(versions, own_code("models/*.py", "data/table.py"))
+        self._versions = [imports.version_of(package) for package in imports.CORE_LIBRARIES]
 
-    def of(self, fit_spec: FitSpec) -> str:
-        estimator = fit_spec.estimator
+    def of(self, fit_spec: FitSpec, *more: Any) -> Fingerprint:
+        """`more` is whatever else shapes the predictions, such as a search."""
+        self._met, estimator = OwnCode(), fit_spec.estimator
+        params = dict(sorted(fit_spec.params.items(), key=str))
         try:
-            return digest(
-                self._plain,
+            hashed = digest(
+                FITTING_VERSION,
+                self._versions,
                 self._path(estimator) if isinstance(estimator, str) else self.describe(estimator),
                 self.describe(
-                    [dict(sorted(fit_spec.params.items(), key=str)), fit_spec.preprocess]
+                    [params, fit_spec.preprocess, fit_spec.positive, fit_spec.config, more]
                 ),
-                fit_spec.tuning and (self.describe(fit_spec.tuning), self._tuning_code),
-                fit_spec.positive,
             )
         except (TypeError, RecursionError) as error:
             raise InputError(
-                f"models.{fit_spec.name}: it holds or uses an object that cannot be sent to a worker "
-                f"process ({described(error)})."
+                f"models.{fit_spec.name}: it holds or uses an object that cannot be sent to a "
+                f"worker process ({described(error)})."
             ) from None
-
-    @functools.cached_property
-    def _tuning_code(self) -> str:
-        return digest(own_code("metrics/*.py", "data/splitters.py"))
+        code, self._met = self._met, OwnCode()
+        self.code.add(code)
+        return Fingerprint(hashed, code)
 
     def _path(self, dotted: str) -> str:
         if dotted.startswith("__main__."):
             return digest(self.describe(getattr(sys.modules["__main__"], dotted[9:], None)))
         if dotted not in self._by_path:
-            code = Code()
+            code = OwnCode()
             code.follow(dotted)
-            self.code.files |= code.files
-            self.code.modules |= code.modules
-            self.code.libraries |= code.libraries
-            self._by_path[dotted] = digest(
-                dotted, sorted(code.files.items()), sorted(code.libraries.items())
-            )
-        return self._by_path[dotted]
+            builds = [
+                (name, version, build_of(name)) for name, version in sorted(code.libraries.items())
+            ]
+            # It is entered first, as a changed global may lead back here.
+            self._by_path[dotted] = first = Fingerprint(digest(dotted, code.hashes, builds), code)
+            if changed := self._changed_globals and self._changed_globals(code):
+                self._by_path[dotted] = Fingerprint(
+                    digest(first.digest, self.describe(changed)), code
+                )
+        self._met.add(self._by_path[dotted].code)
+        return self._by_path[dotted].digest
 
     def describe(self, value: Any) -> Any:
         """Nested plain values that stand for any Python value. Pickles differ from run to run."""
@@ -134,11 +153,13 @@ class Fingerprints:
         module = sys.modules.get(value.__module__)
         if module and module.__name__ != "__main__" and "<" not in value.__qualname__:
             return self._path(f"{value.__module__}.{value.__qualname__}")
+        # Its source is not at hand, and `package.module` or `from … import` may reach any file.
+        self._met.incomplete = True
         if isinstance(value, type):
             members = {
                 name: member
                 for name, member in sorted(vars(value).items())
-                if name not in _CLASS_NOISE
+                if name not in CLASS_NOISE
                 and not isinstance(member, types.MemberDescriptorType)
                 and not name.startswith("__dataclass")
             }

@@ -1,61 +1,85 @@
-"""All that shapes a model's predictions on a given fold, and nothing else."""
+"""All that shapes a model's predictions on given rows, and nothing else."""
 
-import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
 
+import msgspec
+
+from runner.core import nested
 from runner.core.errors import InputError
 from runner.core.target import Target
-from runner.metrics import registry
-from runner.specs import MetricSpec, ModelSpec, Spec, SplitSpec
+from runner.models.traits import POSITIVE_WEIGHT, TABLE, traits_of
+from runner.specs import ModelSpec, Spec
 
-POSITIVE_WEIGHT = "scale_pos_weight"
-"""XGBoost's and LightGBM's weight for the class that they know as 1."""
+_CATEGORY_LISTS = tuple({traits.category_list for traits in TABLE.values()} - {""})
 
 
-class Tuning(Spec, frozen=True):
-    space: dict[str, Any]
-    trials: int | None
-    """None for the whole grid."""
-    inner: SplitSpec
-    metric: MetricSpec | None
-    threshold: float | None
-    threshold_metric: MetricSpec | None
-    positive: int | None
+class Abilities(NamedTuple):
+    """What an estimator gives beside its predictions."""
 
-    @property
-    def candidates(self) -> int:
-        sizes = [len(each) if isinstance(each, list) else math.inf for each in self.space.values()]
-        return int(min(math.prod(sizes), self.trials or math.inf))
+    name: str
+    probabilities: bool
+    scores: bool
+    """Probabilities, or a decision function."""
 
 
 class FitSpec(Spec, frozen=True):
+    """What to fit: an estimator with its parameters and preprocessing."""
+
     name: str
     """For messages; it is no part of the key."""
     estimator: Any
+    """An import path, a class, an estimator, or a `_target_` mapping that makes one."""
     params: dict[str, Any]
     preprocess: tuple[Any, ...]
-    tuning: Tuning | None = None
-    threshold: float | None = None
-    """A fixed one. It is applied to stored scores, and so is no part of the key."""
     positive: int | None = None
     """The positive class, if the fit may depend on it."""
+    config: dict[str, Any] = {}
+    """What the caller has changed with `sklearn.set_config`."""
+
+    @property
+    def is_object(self) -> bool:
+        return hasattr(self.estimator, "get_params") and not isinstance(self.estimator, type)
 
     @property
     def bare(self) -> bool:
         """It gets the table as read, and is no pipeline that could convert text and dates."""
-        return not self.preprocess and not (
-            hasattr(self.estimator, "steps") or "steps" in self.params
+        is_pipeline = (
+            hasattr(self.estimator, "steps") or "steps" in self.params or "_args_" in self.params
         )
+        return not self.preprocess and not is_pipeline
 
     @property
-    def fits(self) -> int:
-        return 1 + (self.tuning.candidates * self.tuning.inner.folds if self.tuning else 0)
+    def size(self) -> int | None:
+        """Its trees, rounds or neighbours, or None if its fit cannot be shared."""
+        sharing = traits_of(self.estimator).sharing
+        return sharing.size(self.by_class().params) if sharing else None
+
+    def by_class(self) -> "FitSpec":
+        """The same, with a library's estimator given as its class and all its parameters."""
+        if not self.is_object:
+            return self
+        params = self.estimator.get_params(deep=False) | self.params
+        return msgspec.structs.replace(self, estimator=type(self.estimator), params=params)
+
+    def with_params(self, setting: Mapping[str, Any]) -> "FitSpec":
+        return msgspec.structs.replace(self, params={**self.params, **setting})
+
+    def configured(self) -> AbstractContextManager[Any]:
+        return configured(self.config)
 
 
-def fit_spec_for(
-    model: ModelSpec, target: Target, metrics: Sequence[MetricSpec], split: SplitSpec
-) -> FitSpec | None:
+def configured(config: dict[str, Any]) -> AbstractContextManager[Any]:
+    if not config:
+        return nullcontext()
+    import sklearn
+
+    context: AbstractContextManager[Any] = sklearn.config_context(**config)
+    return context
+
+
+def fit_spec_for(model: ModelSpec, target: Target, config: dict[str, Any]) -> FitSpec | None:
     """None if the model has no estimator for the task."""
     estimator = model.classifier if target.classes else model.regressor
     if estimator is None:
@@ -64,58 +88,35 @@ def fit_spec_for(
     if isinstance(estimator, dict):
         if "_target_" not in estimator:
             raise InputError(f"models.{model.name}: an estimator's mapping needs `_target_`.")
-        params = {k: v for k, v in estimator.items() if k != "_target_"} | params
-        estimator = estimator["_target_"]
-    params = {key: value for key, value in params.items() if key not in model.tune}
-    tuning = _tuning(model, target, metrics, split)
-    fixed = None if target.positive is None or isinstance(model.threshold, str) else model.threshold
-    is_object = hasattr(estimator, "get_params") and not isinstance(estimator, type)
-    names = repr([params, list(model.tune), list(estimator.get_params()) if is_object else None])
-    positive = target.positive if POSITIVE_WEIGHT in names else None
-    return FitSpec(model.name, estimator, params, model.preprocess, tuning, fixed, positive)
-
-
-def _tuning(
-    model: ModelSpec, target: Target, metrics: Sequence[MetricSpec], split: SplitSpec
-) -> Tuning | None:
-    threshold = model.threshold if target.positive is not None else None
-    if not model.tune and threshold != "tune":
-        return None
-    search = model.search
-    if search.metric is not None:
-        if not registry.resolve(search.metric).suits(target):
-            raise InputError(
-                f"models.{model.name}.search.metric: {search.metric.name} does not suit "
-                "this target."
-            )
-        registry.check(search.metric, target)
-        metrics = [search.metric, *metrics]
-    by_labels = [
-        spec
-        for spec, metric in zip(metrics, map(registry.resolve, metrics), strict=True)
-        if metric.needs == "labels" and not metric.is_one_sided(target)
-    ]
-    if not model.tune and search.metric and registry.resolve(search.metric).is_one_sided(target):
-        raise InputError(
-            f"models.{model.name}.search.metric: {search.metric.name} is best at a threshold that "
-            "flags every row or none. Choose one that counts both errors, such as fbeta or cost."
-        )
-    ranges = any(isinstance(each, dict) for each in model.tune.values())
-    return Tuning(
-        space=model.tune,
-        trials=search.trials if ranges or search.method == "random" else None,
-        inner=SplitSpec("kfold", search.folds, stratify=split.stratify, gap=split.gap),
-        metric=_unnamed(metrics[0]) if model.tune else None,
-        threshold=None if threshold == "tune" else threshold,
-        threshold_metric=(
-            _unnamed([*by_labels, MetricSpec("balanced_accuracy")][0])
-            if threshold == "tune"
-            else None
-        ),
-        positive=target.positive,
+        own = {key: value for key, value in estimator.items() if key != "_target_"}
+        estimator, params = estimator["_target_"], own | params
+    given = _given([estimator, params, model.tune])
+    weighs_positive = any(name.endswith(POSITIVE_WEIGHT) for name in given)
+    # After `standard`, the columns that such a list names would be gone.
+    lists_categories = model.preprocess == ("standard",) and any(
+        name.endswith(_CATEGORY_LISTS) and value != "from_dtype" for name, value in given.items()
+    )
+    return FitSpec(
+        name=model.name,
+        estimator=estimator,
+        params=params,
+        preprocess=() if lists_categories else model.preprocess,
+        positive=target.positive if weighs_positive else None,
+        config=config,
     )
 
 
-def _unnamed(spec: MetricSpec) -> MetricSpec:
-    name = registry.canonical(spec.name) if spec.function is None else "tuning metric"
-    return MetricSpec(name, None, spec.function, spec.needs, spec.better, spec.options)
+def _given(value: Any) -> dict[str, str]:
+    """The parameters that have a value, at any depth of estimators, mappings and lists."""
+
+    def children(path: nested.KeyPath, item: Any) -> Mapping[Any, Any] | None:
+        if hasattr(item, "get_params") and not isinstance(item, type):
+            return dict(item.get_params(deep=False))
+        return nested.items_of_any_container(path, item)
+
+    return {
+        name: leaf if isinstance(leaf, str) else ""
+        for path, leaf in nested.leaves(value, children)
+        for name in path
+        if isinstance(name, str) and leaf is not None
+    }

@@ -1,71 +1,96 @@
 """One estimator: fitting it, and getting answers that are aligned with the dataset's classes."""
 
-import functools
-import inspect
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from runner.core.arrays import Array
 from runner.core.fit import Predicted
 from runner.core.target import Target
 from runner.models import build
-from runner.models.fit_spec import POSITIVE_WEIGHT
-from runner.models.sharing import sklearn_name
-
-# Their `predict` is the class of highest probability, so it need not be called as well.
-_FORESTS = ("RandomForest", "ExtraTrees")
-_VOTERS = (*_FORESTS, "DecisionTree", "KNeighbors")
-# So is theirs, except where rounding makes two probabilities equal.
-_SMOOTH = (
-    "Logistic",
-    "LinearDiscriminant",
-    "GaussianNB",
-    "GradientBoosting",
-    "HistGradient",
-    "MLP",
-)
-
-
-# These take any argument, and hand it to the fit of the estimator in the attribute named.
-_PASS_ON = {
-    **dict.fromkeys(("GridSearchCV", "RandomizedSearchCV", "RFE"), "estimator"),
-    "TransformedTargetRegressor": "regressor",
-}
+from runner.models.native_table import NativeTable, announce_categories
+from runner.models.own_folds import Dependence, respecting
+from runner.models.traits import POSITIVE_WEIGHT, traits_of
+from runner.models.weights import weighing
 
 
 class Learner:
+    """An estimator, with the translation between the dataset's classes and its own.
+
+    Exported models hold one, so an attribute that is added needs a default on the class.
+    """
+
+    _native: NativeTable | None = None
+
     def __init__(self, estimator: Any, target: Target, name: str) -> None:
         self.estimator, self._labels = estimator, target.labels
         parameters = build.parameters_of(estimator)
         named = build.class_parameters(parameters, target, f"models.{name}.params")
         if named:
             estimator.set_params(**named)
-        known = build.from_libraries(estimator, parameters)
-        # Codes are quicker than text, and XGBoost takes nothing else. Code that may know the
-        # classes by name gets the user's own labels.
-        kinds = map(type, build.parts(estimator, parameters))
-        needs_codes = any(kind.__module__.startswith("xgboost") for kind in kinds)
-        self._class_weights = {k: v for k, v in named.items() if k.endswith("class_weight")}
-        self._own_labels = named != self._class_weights or not (known or needs_codes)
-        in_place = any(v is False and "copy" in k for k, v in parameters.items())
-        self._copies = in_place or not known
-        self._positive_last = target.positive == 0 and any(
-            k.endswith(POSITIVE_WEIGHT) and v not in (None, 1) for k, v in parameters.items()
+        self._parts, spaces = build.parts(estimator, parameters), build.spaces_in(parameters)
+        traits = [traits_of(part) for part in self._parts]
+        functions = [value for value in parameters.values() if callable(value)]
+        # A scorer or a search space may hold a label, or the user's code, out of sight.
+        scorers = [
+            v for k, v in parameters.items() if k.endswith("scoring") and v not in (None, "loss")
+        ]
+        from_libraries = (
+            not (scorers or spaces)
+            and all(part.library for part in traits)
+            and all(
+                traits_of(str(getattr(function, "__module__", ""))).library
+                for function in functions
+            )
         )
+        self._class_weights = {k: v for k, v in named.items() if k.endswith("class_weight")}
+        names_classes = named != self._class_weights or any(
+            name.endswith(part.names_classes)
+            for part in traits
+            if part.names_classes
+            for name in parameters
+        )
+        weighs_positive = any(
+            name.endswith(POSITIVE_WEIGHT) and (holder is not parameters or value not in (None, 1))
+            for holder in (
+                parameters,
+                *spaces,
+                *map(build.parameters_of, self._parts[1:] if spaces else ()),
+            )
+            for name, value in holder.items()
+            if value is not None
+        )
+        # Codes are quicker than text. Code that may know the classes by name gets the labels.
+        prefers_codes = from_libraries or (weighs_positive and not any(map(_knows_labels, scorers)))
+        self._own_labels = names_classes or not (
+            prefers_codes or any(part.needs_codes for part in traits)
+        )
+        self._positive_last = weighs_positive and target.positive == 0
+        if self._positive_last and self._own_labels:
+            _weigh_the_other_class(estimator, parameters, spaces)
+        in_place = any(value is False and "copy" in key for key, value in parameters.items())
+        self._copies = in_place or not from_libraries
         self.unweighted = False
 
     def _own(self, table: Any) -> Any:
         """Other models use the same table, so one that might write to it gets a copy."""
+        if self._native:
+            table = self._native.of(table)
         if not self._copies:
             return table
         return table.copy(order="K") if isinstance(table, np.ndarray) else table.copy()
 
-    def fit(self, table: Any, y: Array, weights: Array | None, threads: int = 1) -> None:
+    def fit(
+        self,
+        table: Any,
+        y: Array,
+        weights: Array | None,
+        *,
+        dependence: Dependence = Dependence(),  # noqa: B008
+        threads: int = 1,
+    ) -> None:
         if len(self._labels):
             self._seen = np.flatnonzero(np.bincount(y))
             y = self._labels[y] if self._own_labels else np.searchsorted(self._seen, y)
@@ -73,16 +98,14 @@ class Learner:
                 self._seen, y = self._seen[::-1], len(self._seen) - 1 - y
             if self._class_weights and not self._own_labels:
                 self._weigh_codes()
-        arguments = {}
-        if weights is not None:
-            final, prefix = _final(self.estimator)
-            if has_fit_parameter(final, "sample_weight"):
-                arguments[f"{prefix}sample_weight"] = weights.copy()
-            self.unweighted = not arguments
-        if sklearn_name(self.estimator).startswith((*_FORESTS, "GradientBoosting")):
-            _remember_tree_signatures()
-        with self._spread_over(threads):
-            self.estimator.fit(self._own(table), y.copy(), **arguments)
+        self._native = announce_categories(self._parts, table)
+        table = self._own(table)
+        with (
+            weighing(self.estimator, weights) as (arguments, self.unweighted),
+            respecting(dependence, self._parts, table),
+            self._spread_over(threads),
+        ):
+            self.estimator.fit(table, y.copy(), **arguments)
 
     def _weigh_codes(self) -> None:
         """scikit-learn misreads `class_weight` for text labels that look like numbers."""
@@ -93,16 +116,16 @@ class Learner:
 
     def _spread_over(self, threads: int) -> ExitStack:
         """Use spare cores, but only where the number of threads cannot change a result."""
-        stack, name = ExitStack(), sklearn_name(self.estimator)
-        if threads > 1 and name.startswith(_FORESTS) and self.estimator.n_jobs is None:
+        stack, how = ExitStack(), traits_of(self.estimator).spare_cores
+        if threads > 1 and how == "n_jobs" and self.estimator.n_jobs is None:
             self.estimator.n_jobs = threads
             stack.callback(setattr, self.estimator, "n_jobs", None)
-        elif threads > 1 and name.startswith("HistGradient"):
+        elif threads > 1 and how == "openmp":
             stack.enter_context(threadpool_limits(threads, "openmp"))
         return stack
 
     def predict(self, table: Any, estimator: Any = None) -> Predicted:
-        """`estimator` is a smaller cut of the fitted one."""
+        """`estimator` is a smaller model that shares this one's fit."""
         estimator = self.estimator if estimator is None else estimator
         rows = table.shape[0]
         if not len(self._labels):
@@ -118,7 +141,7 @@ class Learner:
                     "predict_proba returned rows that are not probabilities summing to 1"
                 )
             probabilities = self._aligned(given, order, 0.0)
-            if _argmax_is_prediction(sklearn_name(estimator), given):
+            if _likeliest_is_predicted(self.estimator, given):
                 values = order[given.argmax(axis=1)]
         elif hasattr(estimator, "decision_function"):
             given = np.asarray(estimator.decision_function(self._own(table)), dtype=float)
@@ -151,32 +174,32 @@ class Learner:
             ) from None
 
 
-def _final(estimator: Any) -> tuple[Any, str]:
-    """The estimator that a fit's arguments end up at, and the prefix that they need for it."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        final, prefix = _final(last)
-        return final, f"{name}__{prefix}"
-    inner = getattr(estimator, _PASS_ON.get(sklearn_name(estimator), ""), None)
-    return (estimator, "") if inner is None else _final(inner)
+def _knows_labels(scoring: Any) -> bool:
+    """Whether a `scoring` is more than names of scikit-learn's scorers."""
+    options = scoring.values() if isinstance(scoring, dict) else scoring
+    return callable(scoring) or (not isinstance(scoring, str) and any(map(callable, options)))
 
 
-@functools.cache
-def _remember_tree_signatures() -> None:
-    """An ensemble inspects its tree class several times a tree, unless it is told the answer."""
-    from sklearn import tree
+def _weigh_the_other_class(
+    estimator: Any, parameters: dict[str, Any], spaces: list[dict[str, Any]]
+) -> None:
+    """Under the user's own labels, a booster takes the negative class for its class 1."""
+    for name, value in parameters.items():
+        if name.endswith(POSITIVE_WEIGHT) and value:
+            estimator.set_params(**{name: 1 / value})
+    for space in spaces:
+        for name in [name for name in space if name.endswith(POSITIVE_WEIGHT)]:
+            if hasattr(space[name], "rvs"):
+                raise ValueError(f"beside a scorer of your own, give {name} as a list of values")
+            space[name] = [1 / value for value in space[name]]
 
-    for kind in tree.BaseDecisionTree.__subclasses__():
-        for each in (kind, *kind.__subclasses__()):
-            if each.__module__.startswith("sklearn."):
-                each.__init__.__signature__ = inspect.signature(each.__init__)
 
-
-def _argmax_is_prediction(name: str, probabilities: Array) -> bool:
-    if name.startswith(_VOTERS):
-        return True
+def _likeliest_is_predicted(estimator: Any, probabilities: Array) -> bool:
+    when = traits_of(estimator).predicts_likeliest
+    if when != "unless tied":
+        return when == "always"
     near_top = probabilities > probabilities.max(axis=1, keepdims=True) - 1e-9
-    return name.startswith(_SMOOTH) and int(near_top.sum()) == len(probabilities)
+    return int(near_top.sum()) == len(probabilities)
 
 
 def _finite(answers: Any, shape: tuple[int, ...], method: str) -> Array:

@@ -1,6 +1,7 @@
 """Preprocessing, fitted on a fold's training rows alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -113,16 +114,24 @@ class Preprocessor:
             return frame_of(features, rows, self._plain_types)
         return self._standard.transform(features, rows)
 
-    def fit_transform(self, features: tuple[Column, ...], rows: Array, y: Any) -> Any:
+    def fit_transform(
+        self,
+        features: tuple[Column, ...],
+        rows: Array,
+        y: Any,
+        fitting: Callable[[Any, Any], AbstractContextManager[None]],
+    ) -> Any:
+        """`fitting(step, table)` gives the context in which to fit a step."""
         if self._standard is not None:
             self._standard.fit(features, rows)
         table = self._start(features, rows)
         for step in self._steps:
-            if hasattr(step, "fit_transform"):
-                table = step.fit_transform(table, y.copy())
-            else:
-                step.fit(table, y.copy())
-                table = step.transform(table)
+            with fitting(step, table):
+                if hasattr(step, "fit_transform"):
+                    table = step.fit_transform(table, y.copy())
+                else:
+                    step.fit(table, y.copy())
+                    table = step.transform(table)
         return table
 
     def transform(self, features: tuple[Column, ...], rows: Array) -> Any:

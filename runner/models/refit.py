@@ -16,63 +16,86 @@ from pandas.api.types import is_string_dtype
 from runner.core.arrays import Array
 from runner.core.errors import InputError, listed
 from runner.core.fit import Predicted
+from runner.core.fold import Fold
 from runner.data import formats, sources
 from runner.data.columns import ColumnParser
 from runner.data.layout import tidy
 from runner.data.table import Column, Dataset
-from runner.models import tuning
-from runner.models.fit_spec import FitSpec
+from runner.models.fit_spec import FitSpec, configured
 from runner.models.training import PreparedFold, train
 from runner.specs import DatasetSpec
 
+_HOW_TO_READ = (
+    "target",
+    "columns",
+    "header",
+    "sheet",
+    "sep",
+    "decimal",
+    "encoding",
+    "missing",
+    "dayfirst",
+)
+
 
 class Refitted:
+    """A model fitted on all rows, with its preprocessing and its threshold.
+
+    Attributes:
+        classes_: The target's own labels, in the order of `predict_proba`'s columns.
+        chosen_: The parameters that tuning chose.
+        threshold_: The score from which the positive class is predicted, or None.
+        estimator_: The fitted estimator, which takes the table after preprocessing.
+    """
+
+    # An export is a pickle of this class, so an attribute that is added needs a default here.
+    _config: dict[str, Any] = {}
+
     def __init__(
         self,
         fit_spec: FitSpec,
         dataset: Dataset,
         spec: DatasetSpec,
-        seed: int,
+        all_rows: Fold,
+        *,
+        setting: dict[str, Any],
+        threshold: float | None,
     ) -> None:
-        target = dataset.target
-        rows = (
-            np.arange(len(target.y))
-            if dataset.times is None
-            else np.argsort(dataset.times, kind="stable")
-        )
-        self.chosen_: dict[str, Any] = {}
-        self.threshold_ = fit_spec.threshold
-        if fit_spec.tuning:
-            self.chosen_, tuned = tuning.choose(fit_spec, dataset, rows, seed, lambda: None)
-            self.threshold_ = fit_spec.threshold if tuned is None else tuned
-        prepared = PreparedFold(dataset, rows, rows[:0], fit_spec, seed)
-        self._learner = next(train(fit_spec, [self.chosen_], prepared)).learner
+        target, self._config = dataset.target, fit_spec.config
+        self.chosen_, self.threshold_ = setting, threshold
+        with fit_spec.configured():
+            prepared = PreparedFold(dataset, all_rows, fit_spec)
+            self._learner = next(train([fit_spec.with_params(setting)], prepared)).learner
         self._preprocessor = prepared.preprocessor
         self._columns = [replace(column, values=np.zeros(0)) for column in dataset.features]
         # A bare estimator knows only its own categories. The user's steps get new text as it is.
         standard = "standard" in fit_spec.preprocess[:1]
         self._unseen = "ignored" if standard else "missing" if fit_spec.bare else None
-        self._spec = msgspec.structs.replace(
-            spec, frame=None, loader=None, url=None, openml=None, skip_rows=(), spelling="keep"
-        )
+        # Only how to read a table is kept, and not where it came from, which may hold secrets.
+        reading = {key: getattr(spec, key) for key in _HOW_TO_READ}
+        self._spec = DatasetSpec(spec.name, spelling="keep", **reading)
         self._merges = spec.spelling == "merge"
         self._positive = target.positive
         self.classes_ = target.labels
         self.estimator_ = self._learner.estimator
 
     def predict(self, data: pd.DataFrame | str | Path) -> Array:
-        """`data` is a DataFrame or a file with the original's feature columns, in any order."""
+        """The predicted labels or numbers.
+
+        `data` is a DataFrame or a file with the original's feature columns, in any order.
+        """
         values = self._answers(data).cut_at(self.threshold_, self._positive).values
         return self.classes_[values] if len(self.classes_) else values
 
     def predict_proba(self, data: pd.DataFrame | str | Path) -> Array:
-        """A column for each of `classes_`."""
+        """The probability of each of `classes_`, a column each."""
         probabilities = self._answers(data).probabilities
         if probabilities is None:
             raise InputError("This model gives no probabilities.")
         return probabilities
 
     def dumps(self) -> bytes:
+        """The model as a pickle."""
         return bytes(cloudpickle.dumps(self))
 
     def _answers(self, data: pd.DataFrame | str | Path) -> Predicted:
@@ -100,7 +123,8 @@ class Refitted:
             else:
                 features.append(replace(fitted, values=column.values))
         rows = np.arange(len(table.rows))
-        return self._learner.predict(self._preprocessor.transform(tuple(features), rows))
+        with configured(self._config):
+            return self._learner.predict(self._preprocessor.transform(tuple(features), rows))
 
     def _recoded(self, column: Column, fitted: Column, converted: bool) -> Column:
         """The column in the codes of the fit. pandas has `converted` 01 to 1, or TRUE to True."""

@@ -1,69 +1,48 @@
-"""Fits that several rows share: the first k trees or stages of a model are the model of size k.
-
-This module imports no estimator, so the plan can group fits without scikit-learn.
-"""
+"""Fits that several settings share: one model from which the smaller ones can be read off."""
 
 import copy
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
-
-# Only classes for which tests/models/test_sharing.py proves the predictions equal to the bit:
-# the parameter that sets the size, and the attribute that holds the trees.
-_NESTED = {
-    f"{family}{task}": how
-    for family, how in {
-        "RandomForest": ("n_estimators", "estimators_"),
-        "ExtraTrees": ("n_estimators", "estimators_"),
-        "GradientBoosting": ("n_estimators", "estimators_"),
-        "HistGradientBoosting": ("max_iter", "_predictors"),
-    }.items()
-    for task in ("Classifier", "Regressor")
-}
-_DEFAULT_SIZE = 100
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import MethodType
+from typing import Any, Protocol
 
 
-def sklearn_name(estimator: Any) -> str:
-    """The class name of one of scikit-learn's own estimators, by path or object; else ""."""
-    kind = estimator if isinstance(estimator, type) else type(estimator)
-    path = estimator if isinstance(estimator, str) else f"{kind.__module__}.{kind.__name__}"
-    return path.rpartition(".")[2] if path.startswith("sklearn.") else ""
+class Sharing(Protocol):
+    """How a model that was fitted at one size gives the predictions of any smaller size."""
+
+    @property
+    def parameter(self) -> str:
+        """The one that sets the size."""
+
+    def size(self, params: Mapping[str, Any]) -> int | None:
+        """None if a model with these parameters must have a fit of its own."""
+
+    def smaller(self, fitted: Any, size: int) -> Any:
+        """Something that predicts as a separate fit of this size would."""
 
 
-def size_parameter(estimator: Any) -> str | None:
-    return _NESTED.get(sklearn_name(estimator), (None,))[0]
+def _count(value: Any) -> int | None:
+    return value if type(value) is int and value > 0 else None
 
 
-def size_of(estimator: Any, params: dict[str, Any]) -> int | None:
-    """The number of trees or stages, or None if the fit cannot be shared."""
-    name = size_parameter(estimator)
-    # Out-of-bag scoring can raise or warn for a small forest where it does not for a large one.
-    if name is None or params.get("oob_score", getattr(estimator, "oob_score", False)):
-        return None
-    size = params.get(name, getattr(estimator, name, _DEFAULT_SIZE))
-    return size if type(size) is int and size > 0 else None
+@dataclass(frozen=True)
+class FirstTrees:
+    """The first k trees or stages of one of scikit-learn's ensembles are its model of size k."""
 
+    parameter: str
+    attribute: str
+    """The one that holds the trees."""
 
-def families(
-    members: Sequence[tuple[Any, dict[str, Any]]],
-    identify: Callable[[int, dict[str, Any]], Hashable],
-) -> list[list[int]]:
-    """Positions of (estimator, params) pairs that differ only in size, the largest first.
+    def size(self, params: Mapping[str, Any]) -> int | None:
+        # Out-of-bag scoring can raise or warn for a small forest where it does not for a large one.
+        return None if params.get("oob_score") else _count(params.get(self.parameter, 100))
 
-    `identify(position, params)` must be equal for two members just when they would fit alike.
-    """
-    groups: dict[Hashable, list[tuple[int, int]]] = {}
-    for at, (estimator, params) in enumerate(members):
-        size = size_of(estimator, params)
-        rest = {k: v for k, v in params.items() if k != size_parameter(estimator)}
-        groups.setdefault(("alone", at) if size is None else identify(at, rest), []).append(
-            (size or 0, at)
-        )
-    return [[at for _, at in sorted(group, reverse=True)] for group in groups.values()]
-
-
-def cut(fitted: Any, size: int) -> Any:
-    parameter, trees = _NESTED[sklearn_name(fitted)]
-    smaller = copy.copy(fitted)
-    setattr(smaller, trees, getattr(fitted, trees)[:size])
-    setattr(smaller, parameter, size)
-    return smaller
+    def smaller(self, fitted: Any, size: int) -> Any:
+        smaller = copy.copy(fitted)
+        # Early stopping with a scorer leaves a method behind that is bound to the whole model.
+        for name, value in vars(fitted).items():
+            if isinstance(value, MethodType) and value.__self__ is fitted:
+                setattr(smaller, name, MethodType(value.__func__, smaller))
+        setattr(smaller, self.attribute, getattr(fitted, self.attribute)[:size])
+        setattr(smaller, self.parameter, size)
+        return smaller

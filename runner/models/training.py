@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from runner.core.arrays import Array
+from runner.core.fit import Predicted
+from runner.core.fold import Fold
 from runner.data.table import Dataset
-from runner.models import build, sharing
+from runner.models import build
 from runner.models.fit_spec import FitSpec
 from runner.models.learner import Learner
+from runner.models.own_folds import Dependence, respecting
 from runner.models.preprocess import Preprocessor
+from runner.models.traits import traits_of
 
 
 def _seed_globals(seed: int) -> None:
@@ -23,20 +26,29 @@ def _seed_globals(seed: int) -> None:
 
 
 class PreparedFold:
-    def __init__(
-        self, dataset: Dataset, train: Array, test: Array, fit_spec: FitSpec, seed: int
-    ) -> None:
+    """A fold's training and test rows after preprocessing."""
+
+    def __init__(self, dataset: Dataset, fold: Fold, fit_spec: FitSpec) -> None:
+        train, test, seed, target = fold.train, fold.test, fold.seed, dataset.target
         self.dataset, self.rows, self.seed = dataset, train, seed
-        target = dataset.target
         self.y = target.y[train]
-        self.weights = None if target.weights is None else target.weights[train]
+        self.weights, groups, times = (
+            None if values is None else values[train]
+            for values in (target.weights, target.groups, dataset.times)
+        )
+        self.dependence = Dependence(groups, times, bool(target.classes), seed)
         _seed_globals(seed)
         steps = build.steps(fit_spec, seed)
         self.preprocessor = Preprocessor(
             "standard" in fit_spec.preprocess[:1], steps, fit_spec.bare
         )
         labels = target.labels[self.y] if target.classes and steps else self.y
-        self.train = self.preprocessor.fit_transform(dataset.features, train, labels)
+        self.train = self.preprocessor.fit_transform(
+            dataset.features,
+            train,
+            labels,
+            lambda step, table: respecting(self.dependence, build.parts(step), table),
+        )
         self.test = self.preprocessor.transform(dataset.features, test) if len(test) else None
         self._has_steps = bool(steps)
 
@@ -49,23 +61,38 @@ class PreparedFold:
 
 
 class Trained(NamedTuple):
+    """A fitted model. `estimator` is the learner's own or, if `shared`, a smaller one."""
+
     learner: Learner
     estimator: Any
     seconds: float
     shared: bool
 
+    def predict(self, table: Any) -> Predicted:
+        return self.learner.predict(table, self.estimator)
+
 
 def train(
-    fit_spec: FitSpec, settings: Sequence[dict[str, Any]], prepared: PreparedFold, threads: int = 1
+    fit_specs: Sequence[FitSpec], prepared: PreparedFold, threads: int = 1
 ) -> Iterator[Trained]:
-    """A model for each of a family's settings, largest first, all from one fit."""
+    """A model for each of some specs that differ only in size, the largest first, from one fit."""
+    largest, *others = fit_specs
     _seed_globals(prepared.seed)
-    estimator = build.build(fit_spec, prepared.seed, settings[0])
-    learner = Learner(estimator, prepared.dataset.target, fit_spec.name)
+    estimator = build.build(largest, prepared.seed)
+    learner = Learner(estimator, prepared.dataset.target, largest.name)
     start = time.perf_counter()
-    learner.fit(prepared.train, prepared.y, prepared.weights, threads)
+    learner.fit(
+        prepared.train,
+        prepared.y,
+        prepared.weights,
+        dependence=prepared.dependence,
+        threads=threads,
+    )
     seconds = time.perf_counter() - start
     yield Trained(learner, estimator, seconds, shared=False)
-    sizes = [sharing.size_of(fit_spec.estimator, fit_spec.params | each) or 1 for each in settings]
-    for size in sizes[1:]:
-        yield Trained(learner, sharing.cut(estimator, size), seconds * size / sizes[0], shared=True)
+    sharing = traits_of(estimator).sharing
+    for size in (fit_spec.size for fit_spec in others):
+        assert sharing and size and largest.size
+        yield Trained(
+            learner, sharing.smaller(estimator, size), seconds * size / largest.size, shared=True
+        )

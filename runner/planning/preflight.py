@@ -1,5 +1,9 @@
-"""The parts of planning that need scikit-learn. They run in a worker, and only when they must."""
+"""What planning needs of scikit-learn and the user's code, from a worker and only when it must.
 
+The caller's process imports neither, which keeps a rerun quick and a broken estimator harmless.
+"""
+
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -7,26 +11,28 @@ import numpy as np
 
 from runner.core.errors import InputError, described
 from runner.core.fold import Fold
-from runner.core.imports import own_code, version_of
+from runner.core.imports import foldboard_source, version_of
 from runner.core.keys import digest
+from runner.core.redaction import from_environment
 from runner.core.target import Target
 from runner.data.table import Dataset
-from runner.models.fit_spec import FitSpec
+from runner.models import module_globals
+from runner.models.fit_spec import Abilities, FitSpec
+from runner.models.own_code import OwnCode
+from runner.planning.tuning import Tuning
 from runner.processes.fork_server import ForkServer
 from runner.processes.worker import Limits, RemoteFunction, Worker, WorkerLost
 from runner.specs import SplitSpec
 from runner.store import blob
 from runner.store.store import Store
 
-_DRAW, _CHECK = (
-    RemoteFunction("runner.execution.fitting:draw"),
-    RemoteFunction("runner.execution.fitting:check"),
-)
-_CHECK_INNER = RemoteFunction("runner.execution.fitting:check_inner_folds")
 _PATIENCE = Limits(timeout=600)
+_INNER_FOLDS_KEPT = 100
 
 
 class Preflight:
+    """Draws folds and settings, and checks estimators, in one worker that starts on first use."""
+
     def __init__(
         self,
         fork_server: ForkServer,
@@ -39,34 +45,28 @@ class Preflight:
         self._meanwhile = meanwhile
         self._modules: list[str] = []
         self._worker: Worker | None = None
+        self._inner_folds: dict[tuple[Any, ...], list[Fold]] = {}
+        self._compared: set[str] = set()
+        self.changed_globals: dict[module_globals.Name, Any] = {}
         self.drawn: dict[str, bytes | None] = {}
         """The key of each set of folds, with its entry if the store lacks it."""
 
     def expect(self, modules: list[str]) -> None:
+        """The fork server is to import these, if it turns out to be needed."""
         self._modules += modules
 
-    def _call(self, function: RemoteFunction, *arguments: Any) -> Any:
+    def _call(self, function: str, *arguments: Any) -> Any:
         self._fork_server.preload(*self._modules)
         if self._worker is None:
             self._meanwhile()
             self._worker = Worker(self._fork_server, self._import_paths)
-        return self._worker.call(function, *arguments, limits=_PATIENCE)
+            if from_environment.get():
+                self._call("runner.core.redaction:keep_hidden", from_environment.get())
+        return self._worker.call(RemoteFunction(function), *arguments, limits=_PATIENCE)
 
-    def folds(self, split: SplitSpec, seed: int, dataset: Dataset) -> list[Fold]:
-        code = (version_of("sklearn"), own_code("data/splitters.py"))
-        key = "folds/" + digest(dataset.outcome_digest, dataset.given, repr(split), seed, *code)
-        if stored := self._store.get(key):
-            self.drawn[key] = None
-            return blob.folds_from(blob.unpack(key, stored))
-        folds: list[Fold] = self._call(
-            _DRAW, split, seed, dataset.target, dataset.times, dataset.given
-        )
-        self.drawn[key] = blob.pack(key, blob.folds_to(folds))
-        return folds
-
-    def check(self, fit_specs: list[FitSpec], target: Target) -> None:
+    def _call_on_models(self, function: str, *arguments: Any) -> Any:
         try:
-            self._call(_CHECK, fit_specs, Target(np.zeros(0), target.classes, target.positive))
+            return self._call(function, *arguments)
         except InputError:
             raise
         except WorkerLost as lost:
@@ -78,12 +78,67 @@ class Preflight:
                 f"models: one cannot be built in a worker process: {described(error)}"
             ) from None
 
-    def check_inner_folds(
-        self, fit_specs: list[FitSpec], dataset: Dataset, folds: list[Fold]
-    ) -> None:
-        for fit_spec in {each.tuning.inner: each for each in fit_specs if each.tuning}.values():
-            self._call(_CHECK_INNER, fit_spec, dataset.target, dataset.times, folds)
+    def folds(self, split: SplitSpec, seed: int, dataset: Dataset) -> list[Fold]:
+        code = (version_of("sklearn"), foldboard_source("data/splitters.py"))
+        key = "folds/" + digest(dataset.target_digest, dataset.given, repr(split), seed, *code)
+        if stored := self._store.get(key):
+            self.drawn[key] = None
+            return blob.folds_from(blob.unpack(key, stored))
+        folds: list[Fold] = self._call(
+            "runner.data.splitters:draw", split, seed, dataset.target, dataset.times, dataset.given
+        )
+        self.drawn[key] = blob.pack(key, blob.folds_to(folds))
+        return folds
+
+    def inner_folds(
+        self, model: str, split: SplitSpec, dataset: Dataset, outer: Fold
+    ) -> list[Fold]:
+        key = (dataset.target_digest, split, outer.key)
+        if key not in self._inner_folds:
+            if len(self._inner_folds) >= _INNER_FOLDS_KEPT:
+                self._inner_folds.clear()
+            self._inner_folds[key] = self._call(
+                "runner.planning.in_worker:draw_inner_folds",
+                model,
+                split,
+                dataset.target,
+                dataset.times,
+                outer,
+            )
+        return self._inner_folds[key]
+
+    def settings(self, tuning: Tuning, seed: int) -> list[dict[str, Any]]:
+        lists = {name: values for name, values in tuning.space.items() if isinstance(values, list)}
+        sizes = tuning.space | {name: len(values) for name, values in lists.items()}
+        trials = tuning.trials and tuning.settings
+        return [
+            {name: lists[name][value] if name in lists else value for name, value in drawn.items()}
+            for drawn in self._call("runner.planning.in_worker:draw_settings", sizes, trials, seed)
+        ]
+
+    def check(self, fit_specs: list[FitSpec], target: Target) -> list[Abilities]:
+        classes = Target(np.zeros(0), target.classes, target.positive)
+        return list(self._call_on_models("runner.planning.in_worker:check", fit_specs, classes))
+
+    def globals_changed_in(self, code: OwnCode) -> dict[module_globals.Name, Any]:
+        """The values that these modules have in this process, and not when imported afresh."""
+        new = [name for name in code.modules if name in sys.modules and name not in self._compared]
+        if new:
+            self._compared.update(new)
+            self._call("runner.models.own_code:pin", code.modules)
+            fresh = self._call_on_models("runner.models.module_globals:hashes_when_imported", new)
+            values = module_globals.values(new)
+            self.changed_globals |= {
+                name: values[name]
+                for name, hashed in module_globals.hashes(values).items()
+                if hashed != fresh.get(name)
+                and not module_globals.is_defined_in(name[0], values[name])
+            }
+        return {
+            name: value for name, value in self.changed_globals.items() if name[0] in code.modules
+        }
 
     def close(self) -> None:
-        if self._worker:
-            self._worker.close()
+        worker, self._worker = self._worker, None
+        if worker:
+            worker.close()

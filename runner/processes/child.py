@@ -15,6 +15,7 @@ from typing import Any
 
 import psutil
 
+from runner.core.streams import survive_closed_pipes
 from runner.processes import messages
 
 _POSIX = os.name == "posix"
@@ -118,6 +119,7 @@ def _work(
         ctypes.CDLL(None).prctl(1, signal.SIGKILL)
     # The fork server's input carries its orders, which a program that a model starts must not read.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    survive_closed_pipes()
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)

@@ -20,6 +20,8 @@ from runner.processes.fork_server import ForkServer
 
 @dataclass(frozen=True)
 class Limits:
+    """What one fit may take, in seconds and in bytes."""
+
     timeout: float | None = None
     memory: int | None = None
 
@@ -38,12 +40,16 @@ class RemoteFunction:
 
 
 class WorkerLost(Exception):
+    """A worker crashed, or was ended for passing a limit."""
+
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure.message)
         self.failure = failure
 
 
 class Worker:
+    """A process in which functions can be called."""
+
     def __init__(self, fork_server: ForkServer, import_paths: tuple[str, ...] = ()) -> None:
         secret = os.urandom(32)
         paths = list(dict.fromkeys([*map(os.path.abspath, sys.path), *import_paths]))
@@ -116,7 +122,7 @@ class Worker:
                 )
                 cause = f"Crash: the worker process was killed by {name}"
                 cause += ", most likely for want of memory" if name == "SIGKILL" else ""
-        return WorkerLost(Failure(cause, stack))
+        return WorkerLost(Failure(cause, stack, by_chance=True))
 
     def kill(self) -> None:
         """Safe from any thread: a call under way raises WorkerLost."""

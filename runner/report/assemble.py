@@ -25,11 +25,11 @@ _MANY_BOARDS = 12
 
 
 def report(analysis: Analysis) -> ReportView:
-    info, styles = analysis.run.info, figures.Styles()
-    cells = sum(len(board.models) * len(board.metrics) for board in analysis.boards)
+    info, styles = analysis.info, figures.Styles()
+    cells = sum(len(board.models) * len(board.metrics) for board in analysis.leaderboards)
     boards = [
-        _board(board, at, len(analysis.boards), styles, cells < _INTERVAL_CELLS)
-        for at, board in enumerate(analysis.boards)
+        _board(board, at, len(analysis.leaderboards), styles, cells < _INTERVAL_CELLS)
+        for at, board in enumerate(analysis.leaderboards)
     ]
     overalls = [
         OverallView(o.title, tables.overall(o), tables.matrix(o), figures.ranks(o, styles))
@@ -42,7 +42,7 @@ def report(analysis: Analysis) -> ReportView:
         text if len(boards) == 1 else f"{listed(titles)}: {text}"
         for text, titles in noticed.items()
     ]
-    failures, warnings = faults.grouped(analysis.boards)
+    failures, warnings = faults.grouped(analysis.leaderboards)
     view = ReportView(
         info=info,
         verdicts=info.verdict.split("\n"),
@@ -53,8 +53,9 @@ def report(analysis: Analysis) -> ReportView:
         overalls=overalls,
         boards=boards,
         failures=failures,
+        alert=faults.alert(analysis.leaderboards),
         warnings=warnings,
-        metrics=method.meanings(analysis.boards),
+        metrics=method.meanings(analysis.leaderboards),
         method=list(method.paragraphs(analysis)),
         config=yaml.dump(
             info.config,

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 
 class Series(Struct):
+    """One line, or one set of points."""
+
     label: str
     style: int
     """A model keeps its style through all figures; -1 is the baseline's."""
@@ -18,6 +20,8 @@ class Series(Struct):
 
 
 class Chart(Struct):
+    """All that is drawn in one figure."""
+
     kind: Literal["intervals", "curves", "lines", "points", "cloud", "ranks"]
     x_label: str
     y_label: str
@@ -26,7 +30,8 @@ class Chart(Struct):
     x_names: list[str] = []
     log_x: bool = False
     unit_square: bool = False
-    bars: list[tuple[int, int]] = []
+    bars: list[list[int]] = []
+    """Of `ranks`: the positions of the series that each bar joins."""
     breaks: list[float] = []
     whole_x: bool = False
     ranks_y: bool = False

@@ -248,16 +248,9 @@ def _ranks(chart: Chart) -> Figure:
         )
         _line(axes, series.x, [at], markersize=6, **look)
         axes.text(-0.02, at, name, ha="right", va="center", transform=axes.get_yaxis_transform())
-    for at, (first, last) in enumerate(chart.bars):
-        ends = [chart.series[first].x[0] - 0.04, chart.series[last].x[0] + 0.04]
-        _line(
-            axes,
-            ends,
-            [-top + 0.5 * at + 0.1] * 2,
-            color=INK,
-            linewidth=3.5,
-            solid_capstyle="round",
-        )
+    for at, members in enumerate(chart.bars):
+        ranks, level = [chart.series[member].x[0] for member in members], -top + 0.5 * at + 0.1
+        _line(axes, ranks, [level] * len(ranks), color=INK, linewidth=1.8, marker="o", markersize=5)
     axes.set(
         xlim=(0.7, max(len(names), chart.series[-1].x[0]) + 0.2),
         ylim=(len(names) - 0.4, -top - 0.2),

@@ -19,8 +19,10 @@ def grouped(boards: Sequence[Leaderboard]) -> tuple[list[FaultView], list[FaultV
                 groups[0].setdefault(failure.message, []).append(name)
                 tracebacks.setdefault(failure.message, failure.traceback)
             for score in () if model.failures else model.scores.values():
-                if score.failed.any():
-                    groups[0].setdefault(score.reason, []).extend([name] * int(score.failed.sum()))
+                if score.error:
+                    folds = sum(fold.status == "failed" for fold in score.folds)
+                    groups[0].setdefault(score.error.message, []).extend([name] * folds)
+                    tracebacks.setdefault(score.error.message, score.error.traceback)
             for text, folds in model.warnings.items():
                 groups[1].setdefault(text, []).extend([name] * folds)
     failures, warnings = (
@@ -33,3 +35,18 @@ def grouped(boards: Sequence[Leaderboard]) -> tuple[list[FaultView], list[FaultV
         for group in groups
     )
     return failures, warnings
+
+
+def alert(boards: Sequence[Leaderboard]) -> str:
+    """What the failures mean for the ranking."""
+    models = [model for board in boards for model in board.models]
+    sentences = []
+    if any(model.failures for model in models):
+        sentences.append("Some fits failed, and those models are not ranked.")
+    names = [name for model in models for name, score in model.scores.items() if score.error]
+    if names:
+        sentences.append(
+            f"A metric's function failed, so some values of {listed(dict.fromkeys(names))} "
+            "are missing."
+        )
+    return " ".join(sentences)

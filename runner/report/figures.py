@@ -270,11 +270,13 @@ def ranks(overall: Overall, styles: Styles) -> Figure | None:
     baselines = {board.baseline.label for board in overall.boards if board.baseline}
     pairs = list(zip(overall.models, _floats(overall.mean_ranks), strict=True))[:_MOST_INTERVALS]
     series = [Series(label, styles.of(label, label in baselines), [rank]) for label, rank in pairs]
-    bars = [(a, min(b, len(series) - 1)) for a, b in overall.cliques() if a < len(series) - 1]
+    bars = overall.cliques(len(series))
     caption = (
         "Critical-difference diagram. A bar joins models that the pairwise Wilcoxon tests "
-        "cannot tell apart."
+        "cannot tell apart: those on whose line it has a dot."
     )
+    if len(series) < len(overall.models):
+        caption += f" The first {len(series)} of {len(overall.models)} models are drawn."
     return Figure(
         "ranks", caption, Chart("ranks", "mean rank (lower is better)", "", series, bars=bars)
     )

@@ -27,7 +27,7 @@ def meanings(boards: Sequence[Leaderboard]) -> Table:
 
 
 def paragraphs(analysis: Analysis) -> Iterator[str]:
-    boards = analysis.boards
+    boards = analysis.leaderboards
     yield (
         "Every model is scored on the same folds, with preprocessing and tuning fitted on each "
         "fold's training rows alone. A score is the mean over folds, unless it is marked as pooled."
@@ -36,14 +36,20 @@ def paragraphs(analysis: Analysis) -> Iterator[str]:
         yield (
             "Over folds, intervals and p-values come from the corrected resampled t-test (Nadeau "
             "and Bengio, 2003), which allows for the overlap of the training rows. It needs "
-            f"{MIN_FOLDS} folds or more."
+            f"{MIN_FOLDS} folds or more. A variance is never taken to be less than the test rows "
+            "themselves imply."
         )
-    if any(board.design.method == "bootstrap" for board in boards):
+    if any(board.design.method == "resampling" for board in boards):
         yield (
             "On a single holdout they come from a paired bootstrap of the test rows, or of their "
-            "groups; on a very large one, from the spread over disjoint parts of it. This covers "
-            "the luck of the test rows, but not that of the training rows."
+            "groups; on a very large one, from the spread over disjoint parts of it; and on one "
+            "split by time, from leaving out one stretch of time after another. This covers the "
+            "luck of the test rows, but not that of the training rows."
         )
+    yield (
+        "Where a score rests on few rows, its interval reaches further on the worse side, as "
+        "Wilson's does for a share."
+    )
     yield (
         "P-values are two-sided, and adjusted by Holm's method over all pairs of models, because "
         "the leader was picked from the same scores. The baseline is fixed beforehand, so its "

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from runner.analysis.leaderboard import Leaderboard
-from runner.analysis.scoring import units_of
+from runner.analysis.scoring import fold_results, only_tested
+from runner.analysis.tested import Tested
 from runner.core.fit import Fit, Predicted
 from runner.report.escaping import spreadsheet
 from runner.store.record import Board, Model
@@ -36,26 +37,16 @@ def scores(boards: Sequence[Leaderboard]) -> Iterator[Record]:
     for each in boards:
         board, scored = each.board, {model.label: model for model in each.models}
         folds: list[tuple[int, int | None]] = [(fold.repeat, fold.number) for fold in board.folds]
-        repeats: list[tuple[int, int | None]] = [
-            (repeat, None) for repeat in range(each.design.repeats)
+        pools: list[tuple[int, int | None]] = [
+            (folds[pool[0]][0], None) for pool in each.design.pools
         ]
         for label in (model.record.label for model in board.models):
             start = (board.record.dataset, board.record.split, label)
             for metric, score in scored[label].scores.items():
                 note = "pooled over folds" if score.pooled else ""
-                columns = (
-                    repeats if score.pooled else folds,
-                    score.values.tolist(),
-                    score.reasons,
-                    score.failed.tolist(),
-                )
-                for unit, value, reason, failed in zip(*columns, strict=True):
-                    ending = (
-                        (None, "failed" if failed else "undefined", reason)
-                        if reason
-                        else (value, "ok", note)
-                    )
-                    yield (*start, *unit, metric, *ending)
+                for place, fold in zip(pools if score.pooled else folds, score.folds, strict=True):
+                    value = fold.value if fold.status == "ok" else None
+                    yield (*start, *place, metric, value, fold.status, fold.reason or note)
 
 
 def leaderboard(boards: Sequence[Leaderboard]) -> Iterator[Record]:
@@ -119,9 +110,8 @@ def predictions(board: Board, model: Model) -> Any:
     folds = [fold for fold, fit in zip(board.folds, fits, strict=True) if isinstance(fit, Fit)]
     if not folds:
         return pd.DataFrame()
-    units = units_of(board, model, fits)
-    rows, sizes = np.concatenate([unit[0] for unit in units]), [len(unit[0]) for unit in units]
-    answers = Predicted.joined([unit[1] for unit in units])
+    rows, answers, _ = Tested.pooled(only_tested(fold_results(board, model, fits)))
+    sizes = [len(fold.test) for fold in folds]
     actual, predicted = target.y[rows], answers.values
     columns = {
         "dataset": board.record.dataset,

@@ -18,6 +18,8 @@ from runner.report.view import Cell, Heading, Table
 MOST_ROWS = 500
 _MOST_CLASSES_IN_MATRIX = 50
 _NONE = "–"
+_CELL_NAMES = {(True, True): "TP", (True, False): "FN", (False, True): "FP", (False, False): "TN"}
+"""By whether the row is positive, and whether it was predicted to be."""
 
 
 def arrow(metric: Metric) -> str:
@@ -39,6 +41,8 @@ def _standing(board: Leaderboard, model: ScoredModel) -> Cell:
     score, total = model.scores[board.metric.name], len(board.board.folds)
     if model.failures:
         return Cell("failed", f"{len(model.failures)} of {counted(total, 'fold')}")
+    if model.skipped:
+        return Cell("stopped", f"after {len(model.infos)} of {counted(total, 'fold')}")
     if score.rank is None:
         return Cell("unranked")
     if model is board.leader:
@@ -93,10 +97,21 @@ def leaderboard(board: Leaderboard, all_intervals: bool = True) -> Table:
 
 def _notes(board: Leaderboard) -> list[str]:
     gaps: dict[tuple[str, str], list[str]] = {}
+    verdict_says = [model.scores[board.metric.name].untested for model in board.ranked[:1]] * (
+        len(board.ranked) > 1
+    )
     for metric in board.metrics:
         for model in (each for each in board.models if not each.failures):
             score = model.scores[metric.name]
-            if not score.known.all():
+            if score.withheld:
+                gaps.setdefault((f"{metric.name} has no interval", score.withheld), []).append(
+                    model.label
+                )
+            elif score.untested and score.untested not in verdict_says:
+                gaps.setdefault(
+                    (f"{metric.name} has no interval or test", score.untested), []
+                ).append(model.label)
+            if not score.known.all() and not model.skipped:
                 state = "has no value"
                 if score.mean is not None:
                     state = f"rests on {score.known.sum()} of {counted(len(score.values), 'fold')}"
@@ -111,10 +126,12 @@ def _notes(board: Leaderboard) -> list[str]:
             f"{board.metric.name} ranks, because no model has a value of {board.metrics[0].name}."
         )
     if any(score.pooled for model in board.models for score in model.scores.values()):
+        why = "some lack a class" if board.design.lacks_a_class else "they have too few rows each"
         notes.append(
-            "‡ Pooled over the folds of each repeat, as some lack a class; intervals are "
-            "by bootstrap."
+            f"‡ Pooled over the folds of each repeat, as {why}; intervals are by resampling."
         )
+    if board.baseline and any(metric.kind == "cost" for metric in board.metrics):
+        notes.append("The baseline's cost is that of the cheapest constant answer.")
     if any(model.shared for model in board.models):
         notes.append(
             "† Shared fit: cut from a larger model of the same kind. The time is its share by size."
@@ -194,7 +211,7 @@ def confusion(diagnostics: Diagnostics) -> Table | None:
     for actual, name in enumerate(classes):
         rows.append([Cell(name)])
         for predicted, count in enumerate(matrix[actual]):
-            kind = "FT"[actual == predicted] + "NP"[predicted == positive]
+            kind = _CELL_NAMES[actual == positive, predicted == positive]
             share = float(count / (matrix[actual].sum() or 1))
             rows[-1].append(Cell(next(texts), "" if positive is None else kind, shade=share))
     headings = [Heading("actual ↓ predicted →", False), *map(Heading, classes)]

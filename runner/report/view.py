@@ -110,6 +110,8 @@ class ReportView:
     metrics: Table
     method: list[str]
     config: str
+    alert: str = ""
+    """What the failures mean for the ranking."""
 
     @property
     def figures(self) -> list[Figure]:

@@ -8,16 +8,17 @@ import msgspec
 import numpy as np
 
 from runner.core.arrays import Array
-from runner.core.fit import Fit, FitInfo, Predicted
+from runner.core.fit import PREDICTIONS, Fit, FitInfo, Predicted
 from runner.core.fold import Fold
+from runner.store import migrations
 
-FORMAT = 1
-_MAGIC = b"FOLDBOARD" + bytes([FORMAT])
-_START = len(_MAGIC) + 4
+FORMAT = 2
+MAGIC = b"FOLDBOARD"
+_START = len(MAGIC) + 5
 
 
 class Damaged(ValueError):
-    pass
+    """Stored bytes fail their checksum."""
 
 
 def _encode(value: Any) -> Any:
@@ -43,11 +44,19 @@ def _checksum(key: str, body: bytes | memoryview) -> bytes:
 
 def pack(key: str, value: Any) -> bytes:
     body = _ENCODER.encode(value)
-    return _MAGIC + _checksum(key, body) + body
+    return MAGIC + bytes([FORMAT]) + _checksum(key, body) + body
+
+
+def format_of(blob: bytes) -> int:
+    return blob[len(MAGIC)]
 
 
 def is_sound(key: str, blob: bytes) -> bool:
-    return blob[:_START] == _MAGIC + _checksum(key, memoryview(blob)[_START:])
+    return (
+        blob.startswith(MAGIC)
+        and blob[_START - 4 : _START] == _checksum(key, memoryview(blob)[_START:])
+        and 1 <= format_of(blob) <= FORMAT
+    )
 
 
 def unpack(key: str, blob: bytes) -> Any:
@@ -57,12 +66,14 @@ def unpack(key: str, blob: bytes) -> Any:
 
 
 def pack_fit(key: str, fit: Fit) -> bytes:
-    return pack(key, (fit.info, fit.test, fit.train))
+    return pack(key, (fit.info, fit.outputs))
 
 
 def unpack_fit(key: str, blob: bytes) -> Fit:
-    info, test, train = unpack(key, blob)
-    return Fit(msgspec.convert(info, FitInfo), Predicted(**test), train and Predicted(**train))
+    content = unpack(key, blob)
+    info, outputs = migrations.fit_from_1(content) if format_of(blob) == 1 else content
+    predictions = {name: Predicted(**outputs[name]) for name in outputs.keys() & PREDICTIONS}
+    return Fit(msgspec.convert(info, FitInfo), outputs | predictions)
 
 
 def folds_from(values: list[dict[str, Any]]) -> list[Fold]:

@@ -15,6 +15,8 @@ UNFINISHED_DAYS = 30
 
 @dataclass
 class Pruned:
+    """What was removed, and for how many runs entries were kept."""
+
     fits: int = 0
     others: int = 0
     size: int = 0
@@ -47,7 +49,7 @@ def prune(store: Store, older_than: float | None, dry_run: bool) -> Pruned:
     for file in entries:
         with suppress(FileNotFoundError):
             being_written = file.name.startswith(PARTIAL) and now - file.stat().st_mtime < _DAY
-            if f"{file.parent.name}/{file.name}" in used or being_written:
+            if being_written or used & {f"{file.parent.name}/{file.name}", f"{file.parent.name}/*"}:
                 continue
             pruned.size += file.stat().st_size
             if file.parent.name in ("folds", "figures") or file.name.startswith(PARTIAL):

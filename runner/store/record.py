@@ -9,16 +9,19 @@ import msgspec
 from msgspec import Struct
 
 from runner.core.arrays import Array
-from runner.core.fit import Failure, Fit
+from runner.core.column_summary import ColumnSummary
+from runner.core.fit import Entry, FitResult
 from runner.core.fold import Fold
 from runner.core.keys import digest
-from runner.core.redaction import plain
+from runner.core.redaction import Unrecorded, plain
 from runner.core.target import Target
 from runner.specs import MetricSpec
 from runner.store import blob
 
 
 class ModelRecord(Struct):
+    """One candidate of a board: what it is, and the keys of its fits, one for each fold."""
+
     label: str
     name: str
     setting: dict[str, Any]
@@ -30,9 +33,17 @@ class ModelRecord(Struct):
     """Scores by the user's own functions, for when those can no longer be imported."""
     tuned_on: list[dict[str, Any]] = []
     """The metrics that tuning went by, since `report` may change those of the board."""
+    unrecorded: list[Unrecorded] = []
+    """What it needs to be fitted again, and a run does not record."""
+    own_code: dict[str, str] | None = None
+    """The hash of each of the user's files that it rests on; None where that is not known."""
+    made_elsewhere: str = ""
+    """Where its predictions came from, if it was not fitted on the board's folds."""
 
 
 class BoardRecord(Struct):
+    """The dataset and the split of one board."""
+
     dataset: str
     split: str
     spec: dict[str, Any]
@@ -51,9 +62,14 @@ class BoardRecord(Struct):
     """Of the cells as read, whichever columns are used."""
     metric_code: dict[str, str]
     """A hash of the code of each of the user's own metrics."""
+    columns: list[ColumnSummary] = []
+    id_column: str | None = None
+    """The identifier that `Board.row_ids` are made from."""
 
 
 class Finding(Struct):
+    """A reason to distrust a leaderboard, with what to do about it."""
+
     code: str
     dataset: str
     text: str
@@ -78,11 +94,15 @@ class Standing(Struct):
 
 
 class GateResult(Struct):
+    """Whether a run kept one of its limits."""
+
     status: Literal["passed", "failed", "skipped"]
     text: str
 
 
 class Change(Struct):
+    """One model's score on one metric, in two runs."""
+
     dataset: str
     model: str
     metric: str
@@ -95,6 +115,8 @@ class Change(Struct):
 
 
 class Comparison(Struct):
+    """What changed from one run to another."""
+
     old: str
     new: str
     changes: list[Change]
@@ -104,6 +126,8 @@ class Comparison(Struct):
 
 
 class Fits(Struct):
+    """How many of a run's model-folds were fitted, taken from the store, or failed."""
+
     done: int = 0
     reused: int = 0
     failed: int = 0
@@ -138,19 +162,23 @@ class RunInfo(Struct, kw_only=True):
 
 @dataclass
 class Model:
+    """A candidate's record, and its result on each fold."""
+
     record: ModelRecord
-    blobs: Callable[[], list[bytes | Failure]]
+    entries: Callable[[], list[Entry]]
     """One for each fold. Read on demand, so that one model at a time is in memory."""
 
-    def fits(self) -> list[Fit | Failure]:
-        pairs = zip(self.record.keys, self.blobs(), strict=True)
+    def fits(self) -> list[FitResult]:
         return [
-            each if isinstance(each, Failure) else blob.unpack_fit(key, each) for key, each in pairs
+            blob.unpack_fit(key, entry) if isinstance(entry, bytes) else entry
+            for key, entry in zip(self.record.keys, self.entries(), strict=True)
         ]
 
 
 @dataclass
 class Board:
+    """Models that were tested on the same folds of one dataset, and so may be ranked."""
+
     record: BoardRecord
     target: Target
     folds: list[Fold]
@@ -159,6 +187,10 @@ class Board:
     metrics: list[MetricSpec]
     models: list[Model]
     train_scores: bool
+    times: Array | None = None
+    """Each row's place in the order of time, if the dataset has one."""
+    row_ids: Array | None = None
+    """A hash of each row's identifier, by which another run's rows can be matched."""
 
     def definition(self, spec: MetricSpec) -> str:
         """Equal for two metrics of one name just when they give the same scores."""
@@ -177,5 +209,7 @@ class Board:
 
 @dataclass
 class Run:
+    """All that a run's folder records."""
+
     info: RunInfo
     boards: list[Board]

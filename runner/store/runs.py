@@ -1,31 +1,29 @@
 """A run's folder: reserving one, writing it whole or not at all, and opening it again."""
 
-import dataclasses
 import datetime
 import itertools
 import os
 import re
 import shutil
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from runner.core.errors import InputError
 from runner.core.files import partial_name, writing
-from runner.core.fit import Failure
-from runner.core.redaction import plain
-from runner.core.target import Target
-from runner.specs import MetricSpec
-from runner.store import blob
-from runner.store.record import Board, BoardRecord, Model, ModelRecord, Run, RunInfo
+from runner.store import archive, blob, ownership
+from runner.store.record import Run, RunInfo
 
 INFO = "run.json"
 ARCHIVE = "predictions.zip"
-_REPORT_FILES = ("leaderboard.html", "leaderboard.md", "leaderboard.csv", "scores.csv", INFO)
+_WRITTEN = (
+    *(INFO, ARCHIVE, "leaderboard.html", "leaderboard.md", "leaderboard.csv", "scores.csv"),
+    *("comparison.html", "comparison.md", "figures/[0-9][0-9]*-*.svg"),
+)
+"""The files that a run may write."""
+_OF_AN_EXPERIMENT = ("latest.html", "latest.md", "history.html")
 
 
 def file_name(text: str) -> str:
@@ -47,12 +45,23 @@ def reserve(output: str | None, name: str) -> Path:
         probe = folder / partial_name()
         probe.touch()
         probe.unlink()
-    theirs = [each for each in _REPORT_FILES if (folder / each).exists()]
-    if theirs and not (folder / ARCHIVE).exists():
+    if theirs := _foreign_files(folder):
         raise InputError(
             f"output: {folder} has a {theirs[0]} that no run wrote. Choose another folder."
         )
     return folder
+
+
+def _foreign_files(folder: Path) -> list[str]:
+    """The files that a run might write over, and that no run wrote."""
+    present = [
+        file.relative_to(folder).as_posix() for name in _WRITTEN for file in folder.glob(name)
+    ]
+    present = [name for name in present if not ownership.is_ours(folder / name, "comparison")]
+    if earlier := peek(folder):
+        return [name for name in present if name not in (INFO, ARCHIVE, *earlier.files)]
+    # The archive is moved in first and run.json last, so this run was cut short or is damaged.
+    return [] if archive.is_ours(folder / ARCHIVE) else present
 
 
 def _new_folder(parent: Path) -> Path:
@@ -68,7 +77,7 @@ def _new_folder(parent: Path) -> Path:
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[Path]:
+def staged(folder: Path, run_id: str) -> Iterator[Path]:
     """A folder to write into. Its files replace those of `folder` only once all are complete."""
     earlier = peek(folder)
     stage = folder / partial_name()
@@ -81,7 +90,11 @@ def staged(folder: Path) -> Iterator[Path]:
                 (folder / parent).mkdir(exist_ok=True)
             for file in sorted(files, key=lambda file: (file.name != ARCHIVE, file.name == INFO)):
                 os.replace(stage / file, folder / file)
-            if earlier and Path(INFO) in files:
+            if earlier and earlier.id != run_id:
+                labels = [label for standing in earlier.standings for label in standing.scores]
+                models = [f"{file_name(label)}.pkl" for label in labels]
+                ownership.remove_exports(folder, models, listed=earlier.format > 1)
+            if earlier:
                 present = [*folder.glob("comparison.*"), *folder.glob("figures/*.svg")]
                 for file in (each.relative_to(folder) for each in present):
                     if file.as_posix() in earlier.files and file not in files:
@@ -92,24 +105,7 @@ def staged(folder: Path) -> Iterator[Path]:
 
 def save(run: Run, folder: Path) -> None:
     (folder / INFO).write_bytes(msgspec.json.format(msgspec.json.encode(run.info)) + b"\n")
-    with zipfile.ZipFile(folder / ARCHIVE, "w") as archive:
-        for at, board in enumerate(run.boards):
-            content = {
-                "run": run.info.id,
-                "record": board.record,
-                "truth": {
-                    f.name: getattr(board.target, f.name) for f in dataclasses.fields(Target)
-                },
-                "folds": blob.folds_to(board.folds),
-                "rows": board.rows,
-                "lines": board.lines,
-                "metrics": plain(board.metrics),
-                "models": [model.record for model in board.models],
-                "train_scores": board.train_scores,
-            }
-            archive.writestr(f"{at}/board", blob.pack("board", content))
-            for number, model in enumerate(board.models):
-                archive.writestr(f"{at}/{number}", msgspec.msgpack.encode(model.blobs()))
+    archive.write(run, folder / ARCHIVE)
 
 
 def read_info(folder: Path) -> RunInfo:
@@ -150,7 +146,8 @@ def under(*folders: Path, pattern: str = "*") -> list[tuple[Path, RunInfo]]:
 def find(name: str | Path) -> Path:
     """A run's folder, from itself, a file in it, or the experiment's folder (its latest run)."""
     folder = Path(name).expanduser().absolute()
-    folder = folder.parent if folder.is_file() else folder
+    if folder.is_file():
+        folder = _folder_of(folder)
     if (folder / INFO).exists():
         return folder
     newest = max(folder.glob(f"[!.]*/{INFO}"), key=os.path.getmtime, default=None)
@@ -160,53 +157,16 @@ def find(name: str | Path) -> Path:
     return runs[-1][0] if runs else folder
 
 
+def _folder_of(file: Path) -> Path:
+    """The run or experiment that a file is part of. Lying beside one does not make it so."""
+    info = peek(file.parent)
+    own = (INFO, ARCHIVE, *_OF_AN_EXPERIMENT, *(info.files if info else ()))
+    exports: tuple[ownership.Kind, ...] = ("model", "predictions", "tables")
+    if file.name in own or (info and any(ownership.is_ours(file, kind) for kind in exports)):
+        return file.parent
+    raise InputError(f"{file} is no file of a run. Name a run's folder, such as outputs/pima.")
+
+
 def load(folder: Path) -> Run:
     info = read_info(folder)
-    with _reading(folder):
-        archive = zipfile.ZipFile(folder / ARCHIVE)
-        if damaged := archive.testzip():
-            raise blob.Damaged(f"its part {damaged} fails the checksum")
-        count = sum(name.endswith("/board") for name in archive.namelist())
-        return Run(info, [_board(archive, at, folder, info) for at in range(count)])
-
-
-def _board(archive: zipfile.ZipFile, at: int, folder: Path, info: RunInfo) -> Board:
-    content = blob.unpack("board", archive.read(f"{at}/board"))
-    if content["run"] != info.id:
-        raise blob.Damaged(f"it belongs to another run than {INFO}")
-
-    def blobs(number: int) -> list[bytes | Failure]:
-        with _reading(folder):
-            return msgspec.msgpack.decode(
-                archive.read(f"{at}/{number}"), type=list[bytes | Failure]
-            )
-
-    records = msgspec.convert(content["models"], list[ModelRecord])
-    return Board(
-        record=msgspec.convert(content["record"], BoardRecord),
-        target=Target(**content["truth"] | {"classes": tuple(content["truth"]["classes"])}),
-        folds=blob.folds_from(content["folds"]),
-        rows=content["rows"],
-        lines=content["lines"],
-        metrics=msgspec.convert(content["metrics"], list[MetricSpec]),
-        models=[Model(record, partial(blobs, number)) for number, record in enumerate(records)],
-        train_scores=content["train_scores"],
-    )
-
-
-@contextmanager
-def _reading(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (
-        OSError,
-        KeyError,
-        EOFError,
-        zipfile.BadZipFile,
-        blob.Damaged,
-        msgspec.MsgspecError,
-    ) as error:
-        raise InputError(
-            f"{folder / ARCHIVE} is missing or damaged ({error}). Repeat the run; the store will "
-            "supply the fits that it still has."
-        ) from None
+    return Run(info, archive.read(folder / ARCHIVE, info))

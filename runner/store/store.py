@@ -18,14 +18,18 @@ class Claim(msgspec.Struct):
     folder: str
     """Relative to the store, so that a project can be moved as a whole."""
     keys: list[str]
+    """Of entries, or `FOLDER/*` for all in a folder."""
     finished: bool
 
 
 class Store:
+    """A folder of entries, which several runs may read and write at once."""
+
     def __init__(self, root: str | Path) -> None:
         self.root = Path(root).absolute()
-        self.entries = self.root / f"v{blob.FORMAT}" / "entries"
-        self.claims = self.root / f"v{blob.FORMAT}" / "claims"
+        # "v1" is the layout of the folders. Each entry carries its own format.
+        self.entries = self.root / "v1" / "entries"
+        self.claims = self.root / "v1" / "claims"
         self.downloads = self.root / "downloads"
 
     def get(self, key: str) -> bytes | None:

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import msgspec
 
 from runner.core.errors import ExecutionError, StorageError
-from runner.core.imports import own_code, version_of
+from runner.core.imports import foldboard_source, version_of
 from runner.core.keys import digest
 from runner.processes.fork_server import ForkServer, usable_cores
 from runner.processes.worker import RemoteFunction, Worker, WorkerLost
@@ -23,7 +23,9 @@ def draw_figures(
     figures: Sequence[Figure], store: Store, fork_server: ForkServer, jobs: int | None
 ) -> list[str]:
     """Fill in each figure's SVG, and return their keys in the store."""
-    code = digest(version_of("matplotlib"), own_code("report/drawing.py", "report/escaping.py"))
+    code = digest(
+        version_of("matplotlib"), foldboard_source("report/drawing.py", "report/escaping.py")
+    )
     keys = ["figures/" + digest(code, msgspec.msgpack.encode(figure.chart)) for figure in figures]
     waiting = []
     for key, figure in zip(keys, figures, strict=True):

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from runner.core.errors import InputError, hint
+from runner.core.fit import Failure, Fit
 from runner.core.redaction import redacted
 from runner.metrics import registry
 from runner.store.record import Board, Fits, Model, Run
@@ -43,14 +44,16 @@ def merged(opened: Sequence[tuple[Path, Run]], models: Sequence[str], command: s
         for info in infos
         for name in info.versions
     }
-    ran = [isinstance(fit, bytes) for b in boards for model in b.models for fit in model.blobs()]
+    entries = [
+        type(entry) for board in boards for model in board.models for entry in model.entries()
+    ]
     info = msgspec.structs.replace(
         infos[0],
         id=recording.new_id(),
         name="+".join(dict.fromkeys(each.name for each in infos)),
         created=recording.now(),
         command="\n".join([*dict.fromkeys(each.command for each in infos), redacted(command)]),
-        fits=Fits(0, ran.count(True), ran.count(False)),
+        fits=Fits(0, entries.count(bytes), entries.count(Failure)),
         versions=versions,
         import_paths=list(dict.fromkeys(path for each in infos for path in each.import_paths)),
         notes=list(dict.fromkeys(notes)),
@@ -72,7 +75,12 @@ def _unused(name: str, run: str, taken: Container[str]) -> str:
 
 
 def _work(model: Model) -> object:
-    return model.record.keys, model.record.threshold
+    code = (
+        [fit.info.loaded_code for fit in model.fits()[:1] if isinstance(fit, Fit)]
+        if model.record.own_code
+        else []
+    )
+    return model.record.keys, model.record.threshold, list(filter(None, code))
 
 
 def _add_models(board: Board, other: Board, run: str) -> list[str]:
@@ -91,14 +99,18 @@ def _add_models(board: Board, other: Board, run: str) -> list[str]:
     earlier, notes = list(board.models), []
     for model in other.models:
         label = model.record.label
-        twins = [each for each in earlier if _work(each) == _work(model)]
+        twins = [
+            other
+            for other in earlier
+            if other.record.keys == model.record.keys and _work(other) == _work(model)
+        ]
         twin = min(twins, key=lambda each: each.record.label != label, default=None)
         if twin is None:
             model.record.label = _unused(label, run, [each.record.label for each in board.models])
             board.models.append(model)
             continue
-        if not all(isinstance(fit, bytes) for fit in twin.blobs()):  # The later may have run.
-            twin.blobs, twin.record.own_scores = model.blobs, {}
+        if not all(isinstance(fit, bytes) for fit in twin.entries()):  # The later may have run.
+            twin.entries, twin.record.own_scores = model.entries, {}
         twin.record.own_scores = model.record.own_scores | twin.record.own_scores
         if twin.record.label != label:
             notes.append(f"{label} of {run} is the same as {twin.record.label}, and is shown once.")

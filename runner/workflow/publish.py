@@ -8,7 +8,7 @@ from pathlib import Path
 from runner.analysis.summary import Analysis
 from runner.core.errors import StorageError
 from runner.core.files import write_atomically
-from runner.processes.fork_server import ForkServers
+from runner.processes.fork_server import ForkServer
 from runner.report import assemble, records
 from runner.report.render import Renderer
 from runner.report.view import ComparisonView, ReportView
@@ -28,6 +28,8 @@ PAGES = (
 
 @dataclass
 class Published:
+    """A run whose folder has been written."""
+
     folder: Path
     analysis: Analysis
     view: ReportView
@@ -41,36 +43,36 @@ def comparison_files(view: ComparisonView, renderer: Renderer) -> dict[str, byte
 def publish(
     analysis: Analysis,
     folder: Path,
+    *,
     renderer: Renderer,
     store: Store,
-    fork_servers: ForkServers,
+    fork_server: ForkServer,
     jobs: int | None,
-    keys: Sequence[str],
+    claims: Sequence[str],
     latest: bool,
 ) -> Published:
-    """`keys` are the run's entries in the store. `latest` puts a copy beside the folder too."""
-    info = analysis.run.info
-    info.status = analysis.status
+    """`claims` are what the run uses of the store. `latest` puts a copy beside the folder too."""
+    analysis = analysis.with_info(status=analysis.status)
     view = assemble.report(analysis)
-    figure_keys = draw_figures(view.figures, store, fork_servers.figures, jobs)
+    figure_keys = draw_figures(view.figures, store, fork_server, jobs)
     files = {
         "leaderboard.html": renderer.render("leaderboard.html.j2", report=view),
         "leaderboard.md": renderer.render("leaderboard.md.j2", report=view, folder=""),
-        "scores.csv": records.as_csv(records.SCORES, records.scores(analysis.boards)),
+        "scores.csv": records.as_csv(records.SCORES, records.scores(analysis.leaderboards)),
         "leaderboard.csv": records.as_csv(
-            records.LEADERBOARD, records.leaderboard(analysis.boards)
+            records.LEADERBOARD, records.leaderboard(analysis.leaderboards)
         ),
         **{f"figures/{figure.name}.svg": figure.svg.encode() for figure in view.figures},
         **(comparison_files(view.comparison, renderer) if view.comparison else {}),
     }
-    info.files = list(files)
-    with runs.staged(folder) as stage:
+    analysis = analysis.with_info(files=list(files))
+    with runs.staged(folder, analysis.info.id) as stage:
         (stage / "figures").mkdir()
         for name, content in files.items():
             (stage / name).write_bytes(content)
-        runs.save(analysis.run, stage)
+        runs.save(analysis.as_run(), stage)
     with suppress(StorageError):  # The run is whole without it.
-        store.claim(info.id, folder, [*keys, *figure_keys], finished=True)
+        store.claim(analysis.info.id, folder, [*claims, *figure_keys], finished=True)
     if latest:
         markdown = renderer.render("leaderboard.md.j2", report=view, folder=f"{folder.name}/")
         write_atomically(folder.parent / "latest.html", files["leaderboard.html"])

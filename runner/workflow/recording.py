@@ -4,18 +4,21 @@ import datetime
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 
+import numpy as np
+
+from runner.core.arrays import Array
 from runner.core.imports import core_versions
 from runner.core.keys import digest
-from runner.core.redaction import plain, redacted
-from runner.data import folds, screening
+from runner.core.redaction import plain, redacted, unrecorded
+from runner.data import folds, screening, summaries
+from runner.execution.results import Results
 from runner.models.fingerprint import Fingerprints
-from runner.models.sharing import sklearn_name
-from runner.planning.plan import Candidate, Plan, PlannedBoard
+from runner.models.traits import is_baseline
+from runner.planning.candidate import Candidate
+from runner.planning.plan import Plan, PlannedBoard
 from runner.specs import MetricSpec
 from runner.store.record import Board, BoardRecord, Fits, Model, ModelRecord, Run, RunInfo
-from runner.workflow.results import Results
 
 
 def new_id() -> str:
@@ -33,7 +36,7 @@ def run_info(plan: Plan) -> RunInfo:
         name=experiment.settings.name,
         created=now(),
         command=redacted(experiment.command),
-        description=experiment.settings.description,
+        description=redacted(experiment.settings.description),
         fits=Fits(),
         notes=plan.notes,
         versions=core_versions() | plan.fingerprints.code.libraries,
@@ -62,7 +65,7 @@ def board_record(board: PlannedBoard) -> BoardRecord:
         spec=plain(spec.dataset),
         split_spec=plain(spec.split),
         split_text=folds.describe(spec.split, dataset, board.folds),
-        source=loaded.source,
+        source=redacted(loaded.source),
         data_hash=dataset.digest,
         roles=loaded.roles,
         notes=[*loaded.notes, *board.notes],
@@ -75,24 +78,41 @@ def board_record(board: PlannedBoard) -> BoardRecord:
         else 0.0,
         table_hash=loaded.table_hash,
         metric_code=metric_code(board.metrics),
+        columns=[
+            summaries.summary_of(column) for column in (*dataset.features, *loaded.other_columns)
+        ],
+        id_column=loaded.identifier.name if loaded.identifier else None,
     )
 
 
-def _model(row: Candidate, results: Results) -> Model:
-    spec, tuning = row.spec.model, row.fit_spec.tuning
-    tuned_on = [each for each in (tuning.metric, tuning.threshold_metric) if each] if tuning else []
+def _model(board: PlannedBoard, candidate: Candidate, plan: Plan, results: Results) -> Model:
+    spec, keys = candidate.spec.model, board.keys_of(candidate)
+    tuned_on = candidate.tuning.metrics if candidate.tuning else []
+    missing = unrecorded(
+        [spec.classifier, spec.regressor, spec.params, spec.preprocess, spec.tune, tuned_on]
+    )
+    has_changed_globals = any(
+        name[0] in candidate.code.modules for name in plan.preflight.changed_globals
+    )
+    if (
+        "object" in unrecorded(board.spec.dataset)
+        or candidate.fit_spec.config
+        or has_changed_globals
+    ):
+        missing.add("object")
     record = ModelRecord(
-        label=row.spec.label,
+        label=candidate.spec.label,
         name=spec.name,
-        setting=plain(row.spec.setting),
+        setting=plain(candidate.spec.setting),
         spec=plain(spec),
-        keys=row.keys,
+        keys=keys,
         threshold=None if isinstance(spec.threshold, str) else spec.threshold,
-        baseline=spec.name == "baseline"
-        or sklearn_name(row.fit_spec.estimator).startswith("Dummy"),
+        baseline=spec.name == "baseline" or is_baseline(candidate.fit_spec.estimator),
         tuned_on=plain(tuned_on),
+        unrecorded=sorted(missing),
+        own_code=candidate.code.hashes,
     )
-    return Model(record, partial(results.of, row.keys))
+    return Model(record, lambda: [results.entry(key) for key in keys])
 
 
 def run(info: RunInfo, plan: Plan, results: Results) -> Run:
@@ -104,9 +124,15 @@ def run(info: RunInfo, plan: Plan, results: Results) -> Run:
             rows=board.loaded.rows,
             lines=board.loaded.lines,
             metrics=board.metrics,
-            models=[_model(row, results) for row in board.rows],
+            models=[_model(board, candidate, plan, results) for candidate in board.candidates],
             train_scores=plan.experiment.settings.train_scores,
+            times=_places_in_time(board.loaded.dataset.times),
+            row_ids=summaries.row_ids(board.loaded.identifier) if board.loaded.identifier else None,
         )
         for board in plan.boards
     ]
     return Run(info, boards)
+
+
+def _places_in_time(times: Array | None) -> Array | None:
+    return None if times is None else np.unique(times, return_inverse=True)[1].astype(np.int32)

@@ -19,6 +19,8 @@ History = list[tuple[Path, RunInfo]]
 
 
 class ReferenceRuns:
+    """The earlier runs with which a new one is compared, and from which drops are measured."""
+
     def __init__(self, settings: Settings) -> None:
         """A run that is named is opened now, so that a wrong name costs no fit."""
         self._settings = settings
@@ -48,35 +50,39 @@ class ReferenceRuns:
         name = self._named.info.name if self._named else self._settings.name
         return [(folder, info) for folder, info in runs.under(*self._places) if info.name == name]
 
-    def judge(self, analysis: Analysis) -> None:
-        """Enter the comparison and the gates' results in the run's record."""
-        settings, run, boards = self._settings, analysis.run, analysis.boards
-        previous = settings.against == "previous"
+    def judged(self, analysis: Analysis) -> Analysis:
+        """The analysis, with the comparison and the gates' results in its info."""
+        settings, boards = self._settings, analysis.leaderboards
+        run, previous = Run(analysis.info, analysis.boards), settings.against == "previous"
         history = self._history() if previous or (self._drops and not self._pinned) else []
-        other = _previous(history, run.info) if previous else self._named
+        other = _previous(history) if previous else self._named
         old: list[Leaderboard] = []
-        if other:
-            run.info.comparison, old = compared(other, run, boards)
+        if isinstance(other, str):
+            analysis = analysis.with_info(
+                notes=[*run.info.notes, f"Nothing to compare with. {other}"]
+            )
+        elif other:
+            changes, old = compared(other, run, boards)
+            analysis = analysis.with_info(comparison=changes)
         if self._pinned:
             matches = [comparison.counterpart(board, old, len(boards)) for board in boards]
             references = [
-                [Reference(self._pinned.name, each.standing() if each else None, named=True)]
-                for each in matches
+                [Reference(self._pinned.name, match.standing() if match else None, named=True)]
+                for match in matches
             ]
         else:
             references = _passed(history if self._drops else [], run)
-        run.info.gates = gates.judge(settings.gates, boards, references)
+        return analysis.with_info(gates=gates.judge(settings.gates, boards, references))
 
 
-def _previous(history: History, info: RunInfo) -> Run | None:
-    cause = "This experiment has no earlier run."
-    if history:
-        try:
-            return runs.load(history[-1][0])
-        except InputError as error:
-            cause = str(error)
-    info.notes.append(f"Nothing to compare with. {cause}")
-    return None
+def _previous(history: History) -> Run | str:
+    """The latest run, or why there is none."""
+    if not history:
+        return "This experiment has no earlier run."
+    try:
+        return runs.load(history[-1][0])
+    except InputError as error:
+        return str(error)
 
 
 def _passed(history: History, run: Run) -> list[list[Reference]]:

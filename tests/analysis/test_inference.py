@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 
 from runner.analysis import across, inference
+from runner.analysis.wording import p_value
 from runner.metrics.registry import BUILT_IN
 
 HERE = Path(__file__).parent
@@ -99,10 +100,26 @@ def test_bars_join_just_the_models_that_the_tests_cannot_tell_apart():
     found = overall(
         pd.DataFrame({"a": 0.9 + wobble, "b": 0.9, "c": 0.7 + wobble, "d": 0.7, "e": 0.5})
     )
-    assert found.cliques() == [(0, 1), (2, 3)]
-    assert [
-        pair for pair in combinations(range(5), 2) if not found.differ(*pair)
-    ] == found.cliques()
+    assert found.cliques() == [[0, 1], [2, 3]]
+
+
+def test_bars_join_every_pair_that_does_not_differ_and_no_other():
+    random, gaps_in_bars = np.random.default_rng(0), 0
+    for _ in range(10):
+        noise = random.normal(size=(18, 12)) * random.uniform(0.001, 0.05, 12)
+        found = overall(pd.DataFrame(np.linspace(0.8, 0.7, 12) + noise))
+        joined = {pair for clique in found.cliques() for pair in combinations(clique, 2)}
+        assert joined == {pair for pair in combinations(range(12), 2) if not found.differ(*pair)}
+        gaps_in_bars += sum(clique[-1] - clique[0] >= len(clique) for clique in found.cliques())
+    assert gaps_in_bars
+
+
+@pytest.mark.parametrize(
+    ("p", "text"),
+    [(0.0129, "0.013"), (0.0649, "0.065"), (0.0497, "0.0497"), (0.0504, "0.050"), (0.0996, "0.10")],
+)
+def test_p_values_are_rounded_but_never_across_the_limit(p, text):
+    assert p_value(p) == f"p = {text}"
 
 
 def test_a_loss_ranks_low_first_and_its_unit_does_not_matter():

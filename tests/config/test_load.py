@@ -46,7 +46,7 @@ def board(line, experiment=None, **options):
 
 
 def labels(one):
-    return [row.label for row in one.rows]
+    return [row.label for row in one.candidates]
 
 
 def test_every_shipped_file_loads():
@@ -105,7 +105,7 @@ def test_an_experiments_own_sweep():
 
 def test_a_long_sweep_is_quick():
     start = time.process_time()
-    assert len(board(f"-m {KNN} {PARAMS}p=range(1000)").rows) == 1000
+    assert len(board(f"-m {KNN} {PARAMS}p=range(1000)").candidates) == 1000
     assert time.process_time() - start < 2
 
 
@@ -129,7 +129,7 @@ def test_labels_and_columns_stay_text(text):
 )
 def test_parameters_read_alike_in_files_and_words(text, value):
     write("models/own", f"own:\n  classifier: a.B\n  params:\n    p: {text}")
-    rows = board(f"{KNN} +models=own '{PARAMS}p={text}'").rows
+    rows = board(f"{KNN} +models=own '{PARAMS}p={text}'").candidates
     assert [repr(row.model.params["p"]) for row in rows] == [repr(value)] * 2
 
 
@@ -180,7 +180,7 @@ def test_own_files_win_except_config_yaml():
     write("config", "seed: 1\nlearning_rate: 3")
     write("models/knn", "knn: {classifier: my.Model}")
     one = board(KNN)
-    assert (one.seeds, one.rows[0].model.classifier) == ((7,), "my.Model")
+    assert (one.seeds, one.candidates[0].model.classifier) == ((7,), "my.Model")
 
 
 def test_paths_from_another_folder(tmp_path, monkeypatch):
@@ -217,7 +217,7 @@ def test_python_objects_pass_untouched():
         Override("seed", np.int64(3)),
     ]
     one = board("output=out/${now:%Y}", values=values)
-    [row] = one.rows
+    [row] = one.candidates
     assert one.dataset.frame is frame and one.dataset.drop == ("y",)
     assert row.model.classifier is model and row.model.regressor is None
     assert row.model.params == {"sizes": sizes}
@@ -240,7 +240,7 @@ def test_python_objects_pass_untouched():
         ("seed=${sed}", "Did you mean 'seed'"),
         ("models=[knn", "not closed"),
         ("data=a.csv path=b.csv", "Keep one"),
-        ("hydra.run.dir=x", "output="),
+        ("hydra.run.folder=x", "unknown key"),
         ("-m jobs=1,2", "cannot be swept"),
         ("-m seed=range(0,inf)", "finite"),
         ("-m seed=range(1000000000)", "1,000,000,000 jobs"),

@@ -11,8 +11,9 @@ import pytest
 from data.tables import feature, load, load_file, sample, with_column
 from sklearn.datasets import load_iris
 
+from runner.core import memory
 from runner.core.errors import InputError
-from runner.data import layout, sources
+from runner.data import layout
 
 FRAME = sample()
 
@@ -196,9 +197,8 @@ def test_too_many_columns_are_refused(tmp_path):
 
 
 def test_a_file_too_large_for_memory_is_refused(tmp_path, monkeypatch):
-    memory = sources.psutil.virtual_memory()._replace(total=len(CSV))
-    monkeypatch.setattr(sources.psutil, "virtual_memory", lambda: memory)
-    with pytest.raises(InputError, match="a third of this machine's memory"):
+    monkeypatch.setattr(memory, "limit", lambda: len(CSV))
+    with pytest.raises(InputError, match="the limit is a third"):
         load_file(tmp_path, CSV)
 
 

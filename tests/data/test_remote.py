@@ -7,6 +7,7 @@ import pytest
 from data.tables import load, role, sample
 
 from runner.core.errors import InputError
+from runner.data import remote
 
 CSV = sample().to_csv(index=False).encode()
 SHA256 = hashlib.sha256(CSV).hexdigest()
@@ -19,7 +20,8 @@ ARFF = (
 class Files(BaseHTTPRequestHandler):
     def do_GET(self):
         body = self.server.files.get(self.path)
-        self.send_response(404 if body is None else 200)
+        statuses = self.server.statuses.get(self.path)
+        self.send_response(statuses.pop(0) if statuses else 404 if body is None else 200)
         self.end_headers()
         self.wfile.write(body or b"")
 
@@ -43,6 +45,7 @@ def server(monkeypatch):
         "default_target_attribute": "class",
         "row_id_attribute": "n",
     }
+    server.about, server.statuses = about, {}
     server.files = {
         "/t.csv": CSV,
         "/t.arff": ARFF,
@@ -112,3 +115,37 @@ def test_a_faulty_openml_answer_is_refused(server, tmp_path, number, message):
     server.files["/t.arff"] = ARFF[:-8]
     with pytest.raises(InputError, match=message):
         load(openml=number, target=None, cache=tmp_path)
+
+
+ABOUT = "/api/v1/json/data/5"
+
+
+def test_a_server_at_fault_is_asked_again_a_few_times(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(remote, "_PAUSES", (0, 0))
+    server.statuses = {ABOUT: [500, 502, 503]}
+    with pytest.raises(InputError, match="answered 503"):
+        load(openml=5, target=None, cache=tmp_path)
+    server.statuses = {ABOUT: [503, 504], "/t.arff": [500]}
+    assert len(load(openml=5, target=None, cache=tmp_path).rows) == 3
+
+
+def test_openmls_reason_for_a_refusal_is_shown(server, tmp_path):
+    server.statuses = {ABOUT: [412]}
+    server.files[ABOUT] = b'{"error": {"code": "111", "message": "Unknown dataset"}}'
+    with pytest.raises(InputError, match=r"412.*Unknown dataset"):
+        load(openml=5, target=None, cache=tmp_path)
+
+
+def test_openmls_warnings_are_shown_and_its_other_targets_are_no_features(server, tmp_path):
+    about = {
+        "default_target_attribute": "class,n",
+        "row_id_attribute": None,
+        "status": "deactivated",
+        "warning": "Labels are wrong",
+    }
+    server.files[ABOUT] = json.dumps({"data_set_description": server.about | about}).encode()
+    with pytest.raises(InputError, match="several targets"):
+        load(openml=5, target=None, cache=tmp_path)
+    loaded = load(openml=5, target="class", cache=tmp_path)
+    assert [column.name for column in loaded.dataset.features] == ["x"]
+    assert "Labels are wrong" in loaded.notes[0] and "deactivated" in loaded.notes[1]

@@ -29,7 +29,7 @@ def checked(loaded, split):
 
 
 @pytest.mark.parametrize(
-    ("keys", "truth", "splitter"),
+    ("keys", "target", "splitter"),
     [
         ({}, CLASSES, sk.StratifiedKFold(5, shuffle=True, random_state=7)),
         ({}, NUMBERS, sk.KFold(5, shuffle=True, random_state=7)),
@@ -48,7 +48,7 @@ def test_kfold_has_scikit_learns_rows(keys, target, splitter):
     assert (drawn[-1].repeat, drawn[-1].number) == (keys.get("repeats", 1) - 1, 4)
 
 
-@pytest.mark.parametrize(("truth", "stratify"), [(CLASSES, Y), (NUMBERS, None)])
+@pytest.mark.parametrize(("target", "stratify"), [(CLASSES, Y), (NUMBERS, None)])
 def test_holdout_has_the_rows_of_train_test_split(target, stratify):
     parts = sk.train_test_split(np.arange(100), test_size=0.33, random_state=7, stratify=stratify)
     assert rows(draw(SplitSpec("holdout"), target)) == [tuple(map(list, parts))]
@@ -86,7 +86,7 @@ def test_equal_times_stay_on_one_side_of_the_gap(kind):
 
 
 @pytest.mark.parametrize(
-    ("split", "truth", "times", "message"),
+    ("split", "target", "times", "message"),
     [
         (SplitSpec("kfold", 101), NUMBERS, None, "101 folds need as many rows"),
         (SplitSpec("kfold", 90), CLASSES, None, "stratified folds need a class"),

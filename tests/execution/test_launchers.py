@@ -9,11 +9,11 @@ import psutil
 import pytest
 from support import COMMAND, info, save, scores, table
 
-from runner.execution import launcher as shards
+from runner.execution import launcher as launched_jobs
 
 SWEEP = ["-m", "split.folds=3", "models=[baseline,knn]", "models.knn.params.n_neighbors=1,5,999"]
 MODULE = """
-import os, pathlib, time
+import os, pathlib, signal, time
 import psutil
 from sklearn.dummy import DummyClassifier
 
@@ -35,9 +35,16 @@ class Lost(DummyClassifier):
 class Late(DummyClassifier):
     def fit(self, X, y):
         pathlib.Path("working").touch()
-        while not os.path.exists("given_up"):
-            time.sleep(0.02)
-        time.sleep(1)
+        time.sleep(6)
+        return super().fit(X, y)
+
+class Requeued(DummyClassifier):
+    def fit(self, X, y):
+        with open("fits.txt", "a") as log:
+            log.write(".")
+        if os.path.getsize("fits.txt") == 4:
+            job().send_signal(signal.SIGUSR2)  # As Slurm does before it preempts a job.
+            time.sleep(300)
         return super().fit(X, y)
 """
 
@@ -50,23 +57,22 @@ def own(*names):
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_a_sweep_gives_one_report_with_the_local_scores(foldboard, program, launcher):
-    words = [*SWEEP, *save(table())]
+    words = [*SWEEP, *save(table()), "+models=lda", "models.lda.tune={tol:[0.1,0.2]}"]
     local = foldboard(*words, "store=other", "output=local", status=3).folder
     launched = program(*words, f"hydra/launcher={launcher}", status=3).folder
     assert [each.parent for each in Path("outputs").absolute().rglob("leaderboard.html")] == [
         launched
     ]
     assert scores(launched).equals(scores(local))
-    assert info(launched)["fits"] == {"done": 9, "reused": 0, "failed": 3}
+    assert info(launched)["fits"] == {"done": 12, "reused": 0, "failed": 3}
     assert list(launched.glob("launcher/*.log"))
-    assert not list(launched.rglob("*.input"))
+    assert not list(launched.rglob("*.queue"))
 
 
 def test_a_lost_job_does_not_take_the_others_with_it(foldboard, monkeypatch):
     monkeypatch.setattr("submitit.Job._results_timeout_s", 1)
-    outwait = shards._outwait
-    monkeypatch.setattr(shards, "_SILENCE_SECONDS", 4)
-    monkeypatch.setattr(shards, "_outwait", lambda at: (Path("given_up").touch(), outwait(at)))
+    monkeypatch.setattr(launched_jobs, "_SILENCE_SECONDS", 4)
+    monkeypatch.setattr("runner.execution.batches._PIECE_SECONDS", 0)
     words = ["hydra/launcher=submitit_local", "metrics=[accuracy]"]
     monkeypatch.setattr("runner.config.launcher.Launcher.job_count", lambda *_: 2)
     ended = foldboard(*own("Lost", "Late"), *words, status=3)
@@ -75,6 +81,13 @@ def test_a_lost_job_does_not_take_the_others_with_it(foldboard, monkeypatch):
         "Late": "ok",
     }
     assert "the fit did not come back" in ended.out
+
+
+def test_a_requeued_job_goes_on_where_it_stopped(program):
+    words = [word for word in own("Requeued") if word != "split=holdout"]
+    words += ["split.folds=2", "models.Requeued.grid={random_state:[1,2,3]}", "refit=true"]
+    program(*words, "hydra/launcher=submitit_local")
+    assert Path("fits.txt").read_text() == "." * 7
 
 
 def test_an_interrupt_ends_the_jobs(project):

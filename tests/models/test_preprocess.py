@@ -7,6 +7,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from support import leaderboard, save, scores, standard, table
 
+from runner.core.fold import Fold
 from runner.core.target import Target
 from runner.data.table import Column, Dataset
 from runner.models.fit_spec import FitSpec
@@ -150,4 +151,4 @@ def test_a_step_given_as_an_object_starts_afresh_in_each_fold():
     fit_spec = FitSpec("m", None, {}, (Remembers(),))
     dataset = Dataset((Column("a", "number", np.arange(6.0)),), Target(np.arange(6.0)))
     for _ in range(2):
-        assert PreparedFold(dataset, np.arange(4), np.arange(4, 6), fit_spec, 0).test.max() == 1
+        assert PreparedFold(dataset, Fold(0, 0, 0, 6, np.arange(4, 6)), fit_spec).test.max() == 1

@@ -6,8 +6,10 @@ from support import save, scores, table
 from threadpoolctl import threadpool_limits
 
 from runner.core.target import Target
-from runner.models import sharing
+from runner.models.fit_spec import FitSpec
 from runner.models.learner import Learner
+from runner.models.sharing import FirstTrees
+from runner.models.traits import TABLE, traits_of
 from runner.store import runs
 
 VARIANTS = {
@@ -20,6 +22,10 @@ VARIANTS = {
     "HistGradientBoosting": [
         {"max_features": 0.5},
         {"early_stopping": True, "n_iter_no_change": 2, "learning_rate": 0.9},
+        {
+            "early_stopping": True,
+            "scoring": lambda model, x, y, sample_weight=None: model.score(x, y),
+        },
     ],
 }
 FAMILIES = {
@@ -41,11 +47,20 @@ def one_thread():
         yield
 
 
-@pytest.mark.parametrize("name", sharing._NESTED)
+@pytest.mark.parametrize(
+    "name",
+    [
+        family + task
+        for (_, family), traits in TABLE.items()
+        if isinstance(traits.sharing, FirstTrees)
+        for task in ("Classifier", "Regressor")
+    ],
+)
 def test_a_cut_model_equals_a_separate_fit_to_the_bit(name):
     classifies = name.endswith("Classifier")
     family = name.removesuffix("Classifier").removesuffix("Regressor")
-    size = sharing._NESTED[name][0]
+    sharing = traits_of(getattr(ensemble, name)).sharing
+    size = sharing.parameter
     for classes, weighted in [(2, False), (3, True)]:
         frame = table(rows=150, classes=classes if classifies else 0)
         features, y = frame[list("abc")].to_numpy(), frame.y
@@ -58,7 +73,7 @@ def test_a_cut_model_equals_a_separate_fit_to_the_bit(name):
                 alone.fit(features, y, sample_weight=weights)
                 for method in ["predict", "predict_proba"][: 1 + classifies]:
                     np.testing.assert_array_equal(
-                        getattr(sharing.cut(largest, count), method)(features + 0.1),
+                        getattr(sharing.smaller(largest, count), method)(features + 0.1),
                         getattr(alone, method)(features + 0.1),
                     )
 
@@ -128,7 +143,8 @@ def test_smaller_models_are_fitted_when_the_largest_fails(foldboard):
 
 
 def test_out_of_bag_scoring_is_not_shared():
-    assert sharing.size_of("sklearn.ensemble.RandomForestClassifier", {"oob_score": True}) is None
+    forest = FitSpec("m", "sklearn.ensemble.RandomForestClassifier", {}, ())
+    assert (forest.size, forest.with_params({"oob_score": True}).size) == (100, None)
 
 
 @pytest.mark.parametrize("model", ["random_forest", "hist_gradient_boosting"])

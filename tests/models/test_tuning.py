@@ -11,6 +11,7 @@ from sklearn.model_selection import (
     cross_val_predict,
 )
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 from support import info, leaderboard, save, scores, standard, table
 
 from runner.store import runs
@@ -198,3 +199,29 @@ def test_a_threshold_is_not_tuned_on_a_metric_that_any_model_can_max_out(foldboa
     )
     refused = foldboard(*words, "models.logistic.search.metric=recall", status=2)
     assert "flags every row or none" in refused.err
+
+
+def test_each_setting_is_judged_at_its_own_tuned_threshold(foldboard):
+    frame = table(rows=900, signal=1, classes=6)
+    frame["y"] = np.where(frame.y == "k5", "yes", "no")
+    words = ["models=decision_tree", "models.decision_tree.threshold=tune", "split.folds=3"]
+    words += [
+        "metrics=[{name:cost,fp:1,fn:5}]",
+        "models.decision_tree.tune={min_samples_leaf:[1,60]}",
+    ]
+    found = fits(foldboard(*save(frame), *words).folder)
+    for fit, (train, y, _, _) in zip(found, outer(frame), strict=True):
+        ill, costs = (y == "yes").to_numpy(), {}
+        for leaf in (1, 60):
+            model = standard(train, DecisionTreeClassifier(min_samples_leaf=leaf, random_state=7))
+            inner = cross_val_predict(
+                model, train, y, cv=shuffled(StratifiedKFold, 5), method="predict_proba"
+            )[:, 1]
+            costs[leaf] = min(
+                5 * (inner[ill] < cut).sum() + (inner[~ill] >= cut).sum() for cut in inner
+            )
+        assert (
+            fit.info.chosen
+            == {"min_samples_leaf": str(min(costs, key=costs.get))}
+            == {"min_samples_leaf": "60"}
+        )

@@ -62,7 +62,7 @@ def test_sections_come_in_order(foldboard):
 
 def test_curves_agree_with_the_table(foldboard):
     run = foldboard(*save(table(400)), "models=[baseline,logistic,knn]", "split.stratify=false")
-    (board,) = analyse(runs.load(run.folder)).boards
+    (board,) = analyse(runs.load(run.folder)).leaderboards
     for model in board.models:
         curves, score = Diagnostics(board.board, model).curves(1), model.scores
         assert np.trapezoid(curves.tpr, GRID) == pytest.approx(score["roc_auc"].mean, abs=0.01)

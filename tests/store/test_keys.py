@@ -31,11 +31,12 @@ class Model(DummyRegressor):
 
 @pytest.fixture
 def to_do(project, fork_servers):
-    """The number of fits that a run would make."""
+    """The number of model-folds that a run would make."""
 
     def count(*words):
         experiment = load(words, multirun=False, config_dir=None, command="")
-        return prepare(experiment, fork_servers, reports=False).work.task_count
+        with prepare(experiment, fork_servers, reports=False) as prepared:
+            return sum(key not in prepared.results for key in set(prepared.plan.keys))
 
     return count
 
@@ -101,9 +102,9 @@ def test_a_tuned_models_key_has_its_search(foldboard, to_do):
 @pytest.mark.parametrize("package", ["sklearn", "numpy", "scipy", "pandas", "lightgbm"])
 def test_library_versions_are_in_the_key(monkeypatch, package):
     fit_spec, real = FitSpec("m", "lightgbm.LGBMClassifier", {}, ()), sources.version_of
-    before = Fingerprints().of(fit_spec)
+    before = Fingerprints().of(fit_spec).digest
     monkeypatch.setattr(sources, "version_of", lambda name: "0" if name == package else real(name))
-    assert Fingerprints().of(fit_spec) != before
+    assert Fingerprints().of(fit_spec).digest != before
 
 
 @pytest.fixture
@@ -184,7 +185,7 @@ model = make_pipeline(FunctionTransformer(scaled(107)), Model(Options()))
 def script_key(text):
     names = {"__name__": "__main__"}
     exec(text, names)
-    return Fingerprints().of(FitSpec("m", names["model"], {}, ()))
+    return Fingerprints().of(FitSpec("m", names["model"], {}, ())).digest
 
 
 def test_code_in_a_script_or_notebook_is_in_the_key():

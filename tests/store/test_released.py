@@ -6,6 +6,7 @@ training scores, a tuned model, a threshold, and a model that failed.
 
 import json
 import pickle
+import re
 import warnings
 import zipfile
 from pathlib import Path
@@ -32,7 +33,7 @@ def test_an_old_run_gives_the_scores_that_it_recorded(released, foldboard):
     pd.testing.assert_frame_equal(scores(again.folder), scores("run"), rtol=1e-12)
     assert info(again.folder)["data"] == info("run")["data"]
     page = (again.folder / "leaderboard.md").read_text("utf-8")
-    assert "C=0.1 (2 folds)" in page and "n_neighbors = 100" in page
+    assert re.search(r"C=0.1 \(\d folds?\)", page) and "n_neighbors = 100" in page
 
 
 def test_an_old_run_exports_its_predictions(released, foldboard):
@@ -52,10 +53,11 @@ def test_an_old_store_opens_and_survives_pruning(released, foldboard):
     stored = {
         key: entry
         for model in models
-        for key, entry in zip(model.record.keys, model.blobs(), strict=True)
+        for key, entry in zip(model.record.keys, model.entries(), strict=True)
         if isinstance(entry, bytes)
     }
     assert len(stored) == 24
+    assert all(len(blob.unpack_fit(*pair).outputs["train"].values) for pair in stored.items())
     assert {key: Store("store").get(key) for key in stored} == stored
 
 

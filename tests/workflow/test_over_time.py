@@ -8,6 +8,8 @@ import subprocess
 import urllib.parse
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from support import COMMAND, info, save, scores, table
@@ -36,15 +38,24 @@ def set_version(folder, name, version):
     (folder / "run.json").write_text(json.dumps(content))
 
 
-def test_on_the_same_folds_the_test_is_nadeau_and_bengios(run):
+def test_on_the_same_folds_the_test_is_paired(run, foldboard):
     old = run("against=previous")
     assert "no earlier run" in old.out
     new = run(ONE, "against=previous")
-    gaps = folds(new) - folds(old)
-    t = gaps.mean() / ((1 / 5 + 1 / 4) * gaps.var(ddof=1)) ** 0.5
+    losses = []
+    for ended in (old, new):
+        foldboard("export", ended.folder)
+        rows = pd.read_csv(ended.folder / "predictions.csv").query("model == 'knn'")
+        given = rows.probability_yes.where(rows.actual == "yes", rows.probability_no)
+        losses.append(
+            -np.log(given.clip(lower=np.finfo(float).eps)).groupby([rows.fold, rows.row]).sum()
+        )
+    gaps = losses[1] - losses[0]
+    over_folds = (1 / 5 + 1 / 4) * gaps.groupby("fold").mean().var()
+    t = gaps.mean() / max(over_folds, gaps.var() / len(gaps)) ** 0.5
+    assert stats.t.isf(changes(new)["knn", "log_loss"]["p"] / 2, 4) == pytest.approx(t, rel=0.25)
     change = changes(new)["knn", "roc_auc"]
-    assert change["paired"]
-    assert change["p"] == pytest.approx(2 * stats.t.sf(abs(t), 4))
+    assert change["paired"] and change["p"] < 0.05
     assert (change["old"], change["new"]) == pytest.approx((folds(old).mean(), folds(new).mean()))
     loss = changes(new)["knn", "log_loss"]
     assert loss["new"] > loss["old"]

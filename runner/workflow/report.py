@@ -1,36 +1,21 @@
-"""Commands on finished runs, none of which fits anything: report, compare and history."""
+"""The `report` command: rendering finished runs again, or merging them, without a fit."""
 
-import os
-import urllib.parse
 from collections.abc import Sequence
 from pathlib import Path
 
-from runner.analysis.leaderboard import leaderboards
 from runner.analysis.summary import analyse
 from runner.core.errors import InputError
-from runner.core.files import write_atomically
-from runner.core.imports import add_import_paths
 from runner.metrics import registry
 from runner.processes.fork_server import ForkServers
-from runner.report import changes, history
 from runner.report.render import Renderer
-from runner.report.view import ComparisonView
 from runner.specs import MetricSpec
 from runner.store import runs
 from runner.store.record import Run
 from runner.store.store import Store
 from runner.workflow import recording
-from runner.workflow.figure_cache import draw_figures
 from runner.workflow.merging import merged
-from runner.workflow.publish import Published, comparison_files, publish
-from runner.workflow.rescoring import compared
-
-
-def open_run(name: str | Path) -> tuple[Path, Run]:
-    folder = runs.find(name)
-    run = runs.load(folder)
-    add_import_paths((os.getcwd(), *run.info.import_paths))
-    return folder, run
+from runner.workflow.opening import open_run
+from runner.workflow.publish import Published, publish
 
 
 def report(
@@ -58,9 +43,11 @@ def report(
     added = _add_metrics(run, metrics, rank_by)
     analysis = analyse(run)
     # A metric that raises would otherwise stay in the run, and mark it as failed for good.
-    for model in (each for board in analysis.boards for each in board.models if not each.failures):
+    for model in (
+        each for board in analysis.leaderboards for each in board.models if not each.failures
+    ):
         for name in added & model.scores.keys():
-            if model.scores[name].failed.any():
+            if model.scores[name].failed:
                 raise InputError(f"metrics: {model.scores[name].reason}")
     if run is not opened[0][1]:
         folder = runs.reserve(output, run.info.name)
@@ -68,11 +55,11 @@ def report(
     return publish(
         analysis,
         folder,
-        renderer,
-        store,
-        fork_servers,
-        None,
-        [*keys, *store.claimed(run.info.id)],
+        renderer=renderer,
+        store=store,
+        fork_server=fork_servers.figures,
+        jobs=None,
+        claims=[*keys, *store.claimed(opened[0][1].info.id)],
         latest=False,
     )
 
@@ -117,47 +104,3 @@ def _add_metrics(run: Run, metrics: Sequence[MetricSpec], rank_by: MetricSpec | 
                 )
         board.metrics = registry.suited([*first, *specs.values()], board.target)
     return added
-
-
-def compare(
-    old: str, new: str, output: str | None, renderer: Renderer
-) -> tuple[Path, ComparisonView]:
-    (before_folder, before), (after_folder, after) = open_run(old), open_run(new)
-    earlier = [spec for board in before.boards for spec in board.metrics]
-    for board in after.boards:
-        board.metrics = registry.suited([*board.metrics, *earlier], board.target)
-    found, _ = compared(before, after, leaderboards(after.boards))
-    view = changes.view(found)
-    folder = Path(output).absolute() if output else after_folder / f"against_{before_folder.name}"
-    for name, content in comparison_files(view, renderer).items():
-        write_atomically(folder / name, content)
-    return folder, view
-
-
-def history_page(
-    place: str, output: str | None, renderer: Renderer, store: Store, fork_servers: ForkServers
-) -> Path:
-    folder = Path(place).absolute()
-    found = runs.under(folder, *(each for each in folder.glob("[!.]*") if each.is_dir()))
-    if not found:
-        raise InputError(
-            f"history: there is no finished run in {place}. Name an experiment's folder, "
-            "such as outputs/pima."
-        )
-    file = Path(output or folder).absolute()
-    file = file if file.suffix == ".html" else file / "history.html"
-    links = [
-        Path(os.path.relpath(run / "leaderboard.html", file.parent.resolve())) for run, _ in found
-    ]
-    timelines = history.timelines(
-        [
-            (urllib.parse.quote(link.as_posix()), info)
-            for link, (_, info) in zip(links, found, strict=True)
-        ]
-    )
-    figures = [figure for timeline in timelines for figure in timeline.figures]
-    for number, figure in enumerate(figures):
-        figure.name = f"{number}-{figure.name}"
-    draw_figures(figures, store, fork_servers.figures, None)
-    write_atomically(file, renderer.render("history.html.j2", timelines=timelines, runs=len(found)))
-    return file

@@ -1,0 +1,74 @@
+"""The one kind of work: a fit is what to fit, training rows and test rows.
+
+A strategy asks for fits, reads what they left, and asks for more. Both have a key, under which
+their result is stored, so equal work is done once and a killed run goes on where it stopped.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+
+from runner.core.fit import FitResult
+from runner.core.fold import Fold
+from runner.models.fit_spec import FitSpec
+
+
+@dataclass(frozen=True, eq=False)
+class KeyedSpec:
+    """What to fit on one dataset, with the hashes that tell equal work from other work."""
+
+    fit_spec: FitSpec
+    dataset: str
+    key_prefix: str
+    """Equal for the same model on any rows of the dataset."""
+    preprocessing: str
+    family: str | None
+    """Equal for specs that differ only in size, and so can share a fit."""
+    size: int
+    seconds: float
+    """A rough guess at one fit's time."""
+    keyed_files: frozenset[str] | None
+    """The user's files that are in the key, if it may import others too; else None."""
+
+    def request(self, fold: Fold, outputs: tuple[str, ...] = ("test",)) -> "FitRequest":
+        return FitRequest(self.key_prefix + fold.key, self, fold, outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class FitRequest:
+    """One fit, and the outputs that it is to leave."""
+
+    key: str
+    spec: KeyedSpec
+    fold: Fold
+    outputs: tuple[str, ...]
+    most_fits = 1
+
+
+Read = Callable[[str], FitResult]
+"""Gives the result under a key, once it has been asked for and has ended."""
+Steps = Generator[Sequence["FitRequest | Strategy"], None, FitResult | None]
+
+
+class Strategy(ABC):
+    """Work that depends on the results of other work."""
+
+    key = ""
+    """Where its result is stored; empty if it has none of its own."""
+    outputs: tuple[str, ...] = ()
+    """Those that a stored result must have to stand in for it."""
+
+    @property
+    @abstractmethod
+    def most_fits(self) -> int:
+        """The most fits that it may ask for, itself or through other strategies."""
+
+    @abstractmethod
+    def steps(self, read: Read) -> Steps:
+        """Yield what is needed next, and go on once all of that has ended. Return the result.
+
+        What it asks for and returns must depend on those results alone, never on timing.
+        """
+
+
+Request = FitRequest | Strategy

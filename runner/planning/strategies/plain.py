@@ -1,0 +1,24 @@
+"""The simplest strategy: every candidate on a fold, and nothing that depends on a score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from runner.core.fold import Fold
+from runner.planning.candidate import Candidate
+from runner.planning.requests import Read, Steps, Strategy
+
+
+@dataclass(frozen=True, eq=False)
+class EveryCandidate(Strategy):
+    """It asks for all of a fold's fits at once, so that they can share their preprocessing."""
+
+    candidates: Sequence[Candidate]
+    fold: Fold
+
+    @property
+    def most_fits(self) -> int:
+        return sum(candidate.most_fits for candidate in self.candidates)
+
+    def steps(self, read: Read) -> Steps:
+        yield [candidate.request(self.fold) for candidate in self.candidates]
+        return None
