@@ -88,16 +88,16 @@ def wilcoxon(differences: Array) -> float:
     return min(1.0, 2 * float(chances[: smaller + 1].sum()))
 
 
-def overalls(boards: Sequence[Leaderboard]) -> list[Overall]:
+def overalls(leaderboards: Sequence[Leaderboard]) -> list[Overall]:
     groups: dict[tuple[str, str], dict[str, Leaderboard]] = defaultdict(dict)
-    titles = [board.board.record.dataset for board in boards]
+    titles = [leaderboard.board.record.dataset for leaderboard in leaderboards]
     by_split = len(set(titles)) < len(titles)
-    for board in boards:
-        record = board.board.record
-        if board.leader:
+    for leaderboard in leaderboards:
+        record = leaderboard.board.record
+        if leaderboard.leader:
             # Variants of one dataset are not independent evidence, so only the first counts.
-            groups[board.board.target.task, record.split if by_split else ""].setdefault(
-                record.spec["name"], board
+            groups[leaderboard.board.target.task, record.split if by_split else ""].setdefault(
+                record.spec["name"], leaderboard
             )
     found = (
         _overall(", ".join(filter(None, key)), list(group.values()))
@@ -106,41 +106,56 @@ def overalls(boards: Sequence[Leaderboard]) -> list[Overall]:
     return [overall for overall in found if overall]
 
 
-def _overall(title: str, boards: list[Leaderboard]) -> Overall | None:
-    means = [{model.label: board.mean(model) for model in board.ranked} for board in boards]
-    everyone = dict.fromkeys(model.label for board in boards for model in board.models)
-    models = [label for label in everyone if all(label in each for each in means)]
-    if len(boards) < 2 or len(models) < 2:
+def _overall(title: str, leaderboards: list[Leaderboard]) -> Overall | None:
+    means = [
+        {model.label: leaderboard.mean(model) for model in leaderboard.ranked}
+        for leaderboard in leaderboards
+    ]
+    everyone = dict.fromkeys(
+        model.label for leaderboard in leaderboards for model in leaderboard.models
+    )
+    models = [label for label in everyone if all(label in by_label for by_label in means)]
+    if len(leaderboards) < 2 or len(models) < 2:
         return None
     merits = np.array(
-        [[b.metric.sign * each[m] for m in models] for b, each in zip(boards, means, strict=True)]
+        [
+            [b.metric.sign * by_label[m] for m in models]
+            for b, by_label in zip(leaderboards, means, strict=True)
+        ]
     )
     ranks = np.array([inference.ranks(row)[1] for row in merits])
     order = np.argsort(ranks.mean(axis=0), kind="stable")
     merits, ranks, size = merits[:, order], ranks[:, order], len(models)
     ideals = np.array(
         [
-            board.metric.bounds[1] if board.metric.higher else -board.metric.bounds[0]
-            for board in boards
+            leaderboard.metric.bounds[1]
+            if leaderboard.metric.higher
+            else -leaderboard.metric.bounds[0]
+            for leaderboard in leaderboards
         ]
     )
     p = None
-    if len(boards) >= datasets_needed(size):
+    if len(leaderboards) >= datasets_needed(size):
         # A loss in the target's unit is compared as a ratio, or the largest unit would decide.
         has_unit = np.array(
-            [not np.isfinite(b.metric.bounds).all() and b.metric.bounds[1] != 1 for b in boards]
+            [
+                not np.isfinite(b.metric.bounds).all() and b.metric.bounds[1] != 1
+                for b in leaderboards
+            ]
         )
         pairs = [
             _differences(merits[:, a], merits[:, b], has_unit)
             for a, b in combinations(range(size), 2)
         ]
-        p = inference.as_matrix(inference.holm(np.array([wilcoxon(each) for each in pairs])), size)
+        p = inference.as_matrix(inference.holm(np.array([wilcoxon(pair) for pair in pairs])), size)
     # Even if every dataset gives the same order, that has the chance (k!)^(1 − n).
-    testable = len(boards) >= 3 and (1 - len(boards)) * math.lgamma(size + 1) < math.log(ALPHA)
+    testable = len(leaderboards) >= 3 and (1 - len(leaderboards)) * math.lgamma(
+        size + 1
+    ) < math.log(ALPHA)
     return Overall(
         title=title,
-        boards=boards,
-        models=[models[at] for at in order],
+        boards=leaderboards,
+        models=[models[index] for index in order],
         left_out=[label for label in everyone if label not in models],
         mean_ranks=ranks.mean(axis=0),
         win_rates=(size - ranks.mean(axis=0)) / (size - 1),

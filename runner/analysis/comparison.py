@@ -38,19 +38,20 @@ def _named(info: RunInfo) -> str:
 
 
 def counterpart(
-    board: Leaderboard, others: Sequence[Leaderboard], among: int
+    leaderboard: Leaderboard, others: Sequence[Leaderboard], among: int
 ) -> Leaderboard | None:
     """The other run's board of the same dataset. Two runs of one board each always match."""
-    record = board.board.record
-    named = [each for each in others if each.board.record.dataset == record.dataset]
-    named = named or [each for each in others if each.board.record.data_hash == record.data_hash]
-    exact = [each for each in named if each.board.folds_hash == board.board.folds_hash]
+    record = leaderboard.board.record
+    named = [other for other in others if other.board.record.dataset == record.dataset]
+    named = named or [other for other in others if other.board.record.data_hash == record.data_hash]
+    exact = [other for other in named if other.board.folds_hash == leaderboard.board.folds_hash]
     # A merged run can have two versions of the data on the same folds.
-    exact.sort(key=lambda each: each.board.record.data_hash != record.data_hash)
-    exact = exact or [each for each in named if each.board.record.split == record.split]
+    exact.sort(key=lambda other: other.board.record.data_hash != record.data_hash)
+    exact = exact or [other for other in named if other.board.record.split == record.split]
     only = (
         [others[0]]
-        if among == len(others) == 1 and others[0].board.target.task == board.board.target.task
+        if among == len(others) == 1
+        and others[0].board.target.task == leaderboard.board.target.task
         else []
     )
     return next(iter(exact or (named if len(named) == 1 else only)), None)
@@ -60,9 +61,9 @@ def _changes(before: Leaderboard, after: Leaderboard) -> Iterator[Change]:
     earlier = {model.label: model for model in before.models}
     shared = {metric.name for metric in before.metrics}
     paired = before.board.folds_hash == after.board.folds_hash
-    for metric in (each for each in after.metrics if each.name in shared):
+    for metric in (metric for metric in after.metrics if metric.name in shared):
         changes = []
-        for model in (each for each in after.models if each.label in earlier):
+        for model in (model for model in after.models if model.label in earlier):
             old, new = earlier[model.label].scores[metric.name], model.scores[metric.name]
             if old.mean is None or new.mean is None:
                 continue
@@ -90,9 +91,11 @@ def _changes(before: Leaderboard, after: Leaderboard) -> Iterator[Change]:
                     ranking,
                 )
             )
-        tested = [each for each in changes if each.p is not None and each.direction != "same"]
+        tested = [
+            change for change in changes if change.p is not None and change.direction != "same"
+        ]
         for change, p in zip(
-            tested, inference.holm(np.array([each.p for each in tested])), strict=True
+            tested, inference.holm(np.array([change.p for change in tested])), strict=True
         ):
             change.p = float(p)
         yield from changes

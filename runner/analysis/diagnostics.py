@@ -75,19 +75,19 @@ class Diagnostics:
         tprs, precisions, own, areas = [], [], [], []
         for sample in self._samples:
             tp, fp = ranking = sample.ranking(positive)
-            right, actual, predicted = (each[:, positive] for each in sample.counts)
+            right, actual, predicted = (counts[:, positive] for counts in sample.counts)
             with np.errstate(all="ignore"):
                 area = classification.roc_area(ranking)
                 points = np.column_stack(
                     [(predicted - right) / fp[:, -1], right / actual, ratio(right, predicted)]
                 )
-            for at in np.flatnonzero((tp[:, -1] > 0) & (fp[:, -1] > 0)):
-                recall = tp[at] / tp[at, -1]
-                tprs.append(np.interp(GRID, fp[at] / fp[at, -1], recall))
+            for index in np.flatnonzero((tp[:, -1] > 0) & (fp[:, -1] > 0)):
+                recall = tp[index] / tp[index, -1]
+                tprs.append(np.interp(GRID, fp[index] / fp[index, -1], recall))
                 reached = np.searchsorted(recall, np.maximum(GRID - 1e-12, 1e-12))
-                precisions.append(tp[at, reached] / (tp[at, reached] + fp[at, reached]))
-                own.append(points[at])
-                areas.append(area[at])
+                precisions.append(tp[index, reached] / (tp[index, reached] + fp[index, reached]))
+                own.append(points[index])
+                areas.append(area[index])
         if not tprs:
             return None
         return Curves(
@@ -113,8 +113,8 @@ class Diagnostics:
         bins = np.searchsorted(edges, stated)
         total = np.bincount(bins, self._weights)
         x, y = (
-            np.bincount(bins, self._weights * each)[total > 0] / total[total > 0]
-            for each in (stated, happened)
+            np.bincount(bins, self._weights * values)[total > 0] / total[total > 0]
+            for values in (stated, happened)
         )
         return x, y
 
@@ -129,8 +129,8 @@ class Diagnostics:
         cuts = cuts[(cuts == own) | (np.abs(cuts - own) > 1e-9)]
         passed, is_positive = np.searchsorted(cuts, scores, side="right"), self.y == positive
         tp, fp = (
-            np.bincount(passed, self._weights * each, len(cuts) + 1)[:0:-1].cumsum()[::-1]
-            for each in (is_positive, ~is_positive)
+            np.bincount(passed, self._weights * rows, len(cuts) + 1)[:0:-1].cumsum()[::-1]
+            for rows in (is_positive, ~is_positive)
         )
         return cuts, tp, fp
 

@@ -19,10 +19,13 @@ def before_fitting(record: BoardRecord, design: Design, title: str) -> list[Find
     return [Finding(code, title, text, advice) for code, text, advice in _of_data(record, design)]
 
 
-def of_board(board: Leaderboard) -> list[Finding]:
-    found = (*_of_ranking(board), *_of_thresholds(board), *_of_models(board))
-    after = [Finding(code, board.title, text, advice) for code, text, advice in found]
-    return [*before_fitting(board.board.record, board.design, board.title), *after]
+def of_board(leaderboard: Leaderboard) -> list[Finding]:
+    found = (*_of_ranking(leaderboard), *_of_thresholds(leaderboard), *_of_models(leaderboard))
+    after = [Finding(code, leaderboard.title, text, advice) for code, text, advice in found]
+    return [
+        *before_fitting(leaderboard.board.record, leaderboard.design, leaderboard.title),
+        *after,
+    ]
 
 
 def _of_data(record: BoardRecord, design: Design) -> Iterator[Found]:
@@ -63,8 +66,8 @@ def _of_data(record: BoardRecord, design: Design) -> Iterator[Found]:
         )
 
 
-def _of_ranking(board: Leaderboard) -> Iterator[Found]:
-    target, metric, leader = board.board.target, board.metric, board.leader
+def _of_ranking(leaderboard: Leaderboard) -> Iterator[Found]:
+    target, metric, leader = leaderboard.board.target, leaderboard.metric, leaderboard.leader
     if metric.kind == "accuracy":
         shares = np.bincount(target.y, target.weights) / np.bincount(target.y, target.weights).sum()
         if shares.min() <= 0.5 / len(shares):
@@ -78,15 +81,15 @@ def _of_ranking(board: Leaderboard) -> Iterator[Found]:
             )
     if leader is None:
         return
-    perfect = [model.label for model in board.ranked if _is_perfect(board, model)]
+    perfect = [model.label for model in leaderboard.ranked if _is_perfect(leaderboard, model)]
     if perfect:
         yield (
             "perfect-score",
             f"A perfect score, which is rare on real data: {joined(perfect)}.",
             "Look for a column derived from the target, and for rows that repeat across folds.",
         )
-    if board.better_constant and board.baseline:
-        answer, mean = board.better_constant
+    if leaderboard.better_constant and leaderboard.baseline:
+        answer, mean = leaderboard.better_constant
         yield (
             "no-gain",
             f"No model beats always answering {answer}, whose {metric.name} is {number(mean)}.",
@@ -94,14 +97,18 @@ def _of_ranking(board: Leaderboard) -> Iterator[Found]:
             if target.classes
             else "Give the models a loss that aims at this metric, such as absolute_error.",
         )
-    elif board.beats_baseline is False and len(board.ranked) > 1 and not board.above_baseline:
+    elif (
+        leaderboard.beats_baseline is False
+        and len(leaderboard.ranked) > 1
+        and not leaderboard.above_baseline
+    ):
         yield (
             "no-gain",
             f"No model clearly beats the baseline on {metric.name}.",
             "The features may say little about the target, or the rows and folds are too few to "
             "show it for this many models. Add split.repeats or try fewer models before choosing.",
         )
-    tried = sum(model.model.record.name == leader.model.record.name for model in board.models)
+    tried = sum(model.model.record.name == leader.model.record.name for model in leaderboard.models)
     if tried >= _MANY_SETTINGS:
         yield (
             "many-settings",
@@ -114,12 +121,12 @@ def _of_ranking(board: Leaderboard) -> Iterator[Found]:
         )
 
 
-def _of_thresholds(board: Leaderboard) -> Iterator[Found]:
-    if board.metric.kind != "cost" or break_even(board.metric) == 0.5:
+def _of_thresholds(leaderboard: Leaderboard) -> Iterator[Found]:
+    if leaderboard.metric.kind != "cost" or break_even(leaderboard.metric) == 0.5:
         return
     models = [
         model.model.record
-        for model in board.ranked
+        for model in leaderboard.ranked
         if model.threshold is None and not model.model.record.baseline
     ]
     if models:
@@ -128,26 +135,27 @@ def _of_thresholds(board: Leaderboard) -> Iterator[Found]:
             f"Cost ranks the models, but the threshold is left at 0.5 for "
             f"{joined([model.label for model in models], 5)}, as if both errors had one price.",
             f"Add models.{models[0].name}.threshold=tune, and likewise for the others. For "
-            f"calibrated probabilities, threshold={break_even(board.metric):.3g} is the cheapest.",
+            f"calibrated probabilities, threshold={break_even(leaderboard.metric):.3g} is "
+            "the cheapest.",
         )
 
 
-def _is_perfect(board: Leaderboard, model: ScoredModel) -> bool:
-    metric, target = board.metric, board.board.target
+def _is_perfect(leaderboard: Leaderboard, model: ScoredModel) -> bool:
+    metric, target = leaderboard.metric, leaderboard.board.target
     if metric.is_one_sided(target):
         return False
     tolerance = 1e-9 * (1 if target.classes or metric.higher else float(np.std(target.y)))
-    return abs(board.mean(model) - metric.bounds[metric.higher]) <= tolerance
+    return abs(leaderboard.mean(model) - metric.bounds[metric.higher]) <= tolerance
 
 
-def _of_models(board: Leaderboard) -> Iterator[Found]:
+def _of_models(leaderboard: Leaderboard) -> Iterator[Found]:
     overfit, reversed_, stopped, unweighted = [], [], [], []
-    auc_name = next((metric.name for metric in board.metrics if metric.kind == "roc_auc"), "")
-    for model in board.models:
+    auc_name = next((metric.name for metric in leaderboard.metrics if metric.kind == "roc_auc"), "")
+    for model in leaderboard.models:
         # A forest always fits its training rows; that matters only if it costs on new ones.
         train, test = model.skills or (0, 0)
         if train - test > 0.3 and (
-            test < 0.25 * train or (test < 0.6 * train and board.is_behind(model))
+            test < 0.25 * train or (test < 0.6 * train and leaderboard.is_behind(model))
         ):
             overfit.append(model.label)
         auc = model.scores.get(auc_name)
@@ -156,7 +164,9 @@ def _of_models(board: Leaderboard) -> Iterator[Found]:
         if folds := max(
             (n for text, n in model.warnings.items() if text.startswith("Convergence")), default=0
         ):
-            stopped.append(f"{model.label} ({folds} of {counted(len(board.board.folds), 'fold')})")
+            stopped.append(
+                f"{model.label} ({folds} of {counted(len(leaderboard.board.folds), 'fold')})"
+            )
         if any(info.unweighted for info in model.infos):
             unweighted.append(model.label)
     for code, models, text, advice in (

@@ -32,7 +32,7 @@ class Interval(NamedTuple):
 
 
 def interval(
-    metric: Metric, mean: float, spread: Spread, clusters: Clusters, sample: Sample, rows: Array
+    metric: Metric, mean: float, spread: Spread, *, clusters: Clusters, sample: Sample, rows: Array
 ) -> Interval:
     """`sample` holds one prediction for each of the tested `rows`."""
     margin, (least, most) = inference.margin(spread), metric.bounds

@@ -287,7 +287,9 @@ def _held_out(
             # Neighbouring stretches of time share some of their luck, which hides that much.
             factor = spread.factor / (1 - persistence) if by_blocks else spread.factor
             spread = replace(spread, factor=factor, grain=design.grain(metric))
-            ends = interval(metric, mean, spread, design.clusters, sample, once.rows)
+            ends = interval(
+                metric, mean, spread, clusters=design.clusters, sample=sample, rows=once.rows
+            )
             score = replace(score, spread=spread, **ends._asdict())
         scores[metric.name] = score
     return scores

@@ -7,30 +7,33 @@ from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.wording import decimals, joined, number, p_value
 
 
-def of_board(board: Leaderboard) -> str:
-    leader, name = board.leader, board.metric.name
+def of_board(leaderboard: Leaderboard) -> str:
+    leader, name = leaderboard.leader, leaderboard.metric.name
     if leader is None:
-        return f"No model could be ranked on {board.title}: {board.models[0].scores[name].reason}."
-    score, others = leader.scores[name], board.ranked[1:]
-    places = decimals(board.mean(model) for model in board.ranked)
-    value = f"{name} {number(board.mean(leader), places)}"
+        return (
+            f"No model could be ranked on {leaderboard.title}: "
+            f"{leaderboard.models[0].scores[name].reason}."
+        )
+    score, others = leader.scores[name], leaderboard.ranked[1:]
+    places = decimals(leaderboard.mean(model) for model in leaderboard.ranked)
+    value = f"{name} {number(leaderboard.mean(leader), places)}"
     if score.low is not None and score.high is not None:
         value += f" (95% interval {number(score.low, places)} to {number(score.high, places)})"
     elif score.withheld:
         value += f" (no interval: {score.withheld})"
     if not others:
         return (
-            f"On {board.title}, {leader.label} scores {value}. No other model is ranked to "
+            f"On {leaderboard.title}, {leader.label} scores {value}. No other model is ranked to "
             "compare it with."
         )
-    lead = number(abs(board.mean(leader) - board.mean(others[0])), places)
-    text = f"On {board.title}, {leader.label} leads with {value}, "
+    lead = number(abs(leaderboard.mean(leader) - leaderboard.mean(others[0])), places)
+    text = f"On {leaderboard.title}, {leader.label} leads with {value}, "
     if others[0].scores[name].rank == 1:
         text += f"level with {others[0].label}"
     else:
         text += f"{lead if lead.strip('0.') else 'just'} ahead of {others[0].label}"
-    unclear = [model.label for model in others if board.is_behind(model) is False]
-    untested = [model for model in others if board.is_behind(model) is None]
+    unclear = [model.label for model in others if leaderboard.is_behind(model) is False]
+    untested = [model for model in others if leaderboard.is_behind(model) is None]
     why = next(filter(None, (model.scores[name].untested for model in (leader, *untested))), "")
     if len(untested) == len(others):
         text += f"; that is not tested, as {why}"
@@ -43,8 +46,8 @@ def of_board(board: Leaderboard) -> str:
     elif unclear:
         text += f", but cannot be told apart from {joined(unclear, word='or')}"
     else:
-        text += _best_of([model.label for model in board.models[len(board.ranked) :]])
-    return f"{text}. {_against_baseline(board, places)}"
+        text += _best_of([model.label for model in leaderboard.models[len(leaderboard.ranked) :]])
+    return f"{text}. {_against_baseline(leaderboard, places)}"
 
 
 def _best_of(unranked: list[str]) -> str:
@@ -53,19 +56,22 @@ def _best_of(unranked: list[str]) -> str:
     return f", and is clearly better than every other ranked model (unranked: {joined(unranked)})"
 
 
-def _against_baseline(board: Leaderboard, places: int) -> str:
-    baseline = board.baseline
+def _against_baseline(leaderboard: Leaderboard, places: int) -> str:
+    baseline = leaderboard.baseline
     if baseline is None:
         return "No baseline was ranked, so whether it beats guessing is not tested."
-    if baseline is board.leader:
+    if baseline is leaderboard.leader:
         return "No model beats the baseline."
-    value, p = number(board.mean(baseline), places), baseline.scores[board.metric.name].p
-    if board.better_constant:
-        answer, mean = board.better_constant
+    value, p = (
+        number(leaderboard.mean(baseline), places),
+        baseline.scores[leaderboard.metric.name].p,
+    )
+    if leaderboard.better_constant:
+        answer, mean = leaderboard.better_constant
         return f"It does not beat always answering {answer} ({number(mean, places)})."
     if p is None:
         return f"The baseline scores {value}."
-    verb = "beats" if board.beats_baseline else "does not clearly beat"
+    verb = "beats" if leaderboard.beats_baseline else "does not clearly beat"
     return f"It {verb} the baseline ({value}, {p_value(p)})."
 
 
@@ -74,7 +80,11 @@ def of_overall(overall: Overall) -> str:
     ranks = [number(rank, 2) for rank in overall.mean_ranks[:2]]
     text = f"Across {count} datasets ({overall.title}), {first} has the best mean rank, {ranks[0]}"
     text += f", level with {second}" if ranks[0] == ranks[1] else f" against {second}'s {ranks[1]}"
-    unclear = [label for at, label in enumerate(overall.models) if at and not overall.differ(0, at)]
+    unclear = [
+        label
+        for index, label in enumerate(overall.models)
+        if index and not overall.differ(0, index)
+    ]
     if overall.p is None:
         text += "; that is too few datasets to tell any two models apart"
     elif unclear:
@@ -92,10 +102,10 @@ def of_overall(overall: Overall) -> str:
     return f"{text}. It clearly beats the baseline on {sum(judged)} of {len(judged)}."
 
 
-def of_run(boards: Sequence[Leaderboard], overalls: Sequence[Overall]) -> list[str]:
+def of_run(leaderboards: Sequence[Leaderboard], overalls: Sequence[Overall]) -> list[str]:
     """A paragraph for each overall ranking, and for the boards that none of them covers."""
-    covered = {id(board) for overall in overalls for board in overall.boards}
-    rest = [board for board in boards if id(board) not in covered]
+    covered = {id(leaderboard) for overall in overalls for leaderboard in overall.boards}
+    rest = [leaderboard for leaderboard in leaderboards if id(leaderboard) not in covered]
     verdicts = [*map(of_overall, overalls), *map(of_board, rest)]
     if len(verdicts) <= 3:
         return verdicts

@@ -43,7 +43,7 @@ def overrides(experiment: str | None, given: dict[str, Any]) -> list[Override]:
     values = [Override("experiment", experiment, "+")] if experiment else []
     for key, value in given.items():
         if key == "data":
-            values += [Override(*each) for each in _source(value).items()]
+            values += [Override(*pair) for pair in _source(value).items()]
         elif key in ("datasets", "models"):
             values += _named(key, value, _dataset if key == "datasets" else _model)
         elif key == "split" and isinstance(value, Mapping) and "test_size" in value:
@@ -69,7 +69,7 @@ def _shown(value: Any, key: str) -> str:
     if isinstance(value, int | float | range | None):
         return repr(value)
     if key == "data" and isinstance(value, tuple):
-        return f"({', '.join(_shown(each, key) for each in value)})"
+        return f"({', '.join(_shown(part, key) for part in value)})"
     if key == "data" or not isinstance(value, dict | list | tuple):
         if hasattr(value, "get_params") and not isinstance(value, type):
             return " ".join(repr(value).split())
@@ -150,13 +150,13 @@ def _named(
 ) -> list[Override]:
     if not isinstance(entries, Mapping):
         listed, entries = entries if isinstance(entries, list | tuple) else [entries], {}
-        for each in listed:
-            if isinstance(each, str):
-                entries[each] = None
+        for entry in listed:
+            if isinstance(entry, str):
+                entries[entry] = None
                 continue
-            name = getattr(each, "__name__", type(each).__name__)
+            name = getattr(entry, "__name__", type(entry).__name__)
             names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
-            entries[next(one for one in names if one not in entries)] = each
+            entries[next(one for one in names if one not in entries)] = entry
     defined = {
         str(name): keys_of(name, value)
         for name, value in entries.items()

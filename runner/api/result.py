@@ -66,16 +66,18 @@ class Result:
         """A row for each dataset: its leader, whether that beats the baseline, and the sentence."""
         rows = [
             {
-                "dataset": board.board.record.dataset,
-                "split": board.board.record.split,
-                "metric": board.metric.name,
-                "leader": board.leader.label if board.leader else None,
-                "score": board.mean(board.leader) if board.leader else None,
-                "not_told_apart": [m.label for m in board.ranked if board.is_behind(m) is False],
-                "beats_baseline": board.beats_baseline,
-                "text": verdict.of_board(board),
+                "dataset": leaderboard.board.record.dataset,
+                "split": leaderboard.board.record.split,
+                "metric": leaderboard.metric.name,
+                "leader": leaderboard.leader.label if leaderboard.leader else None,
+                "score": leaderboard.mean(leaderboard.leader) if leaderboard.leader else None,
+                "not_told_apart": [
+                    m.label for m in leaderboard.ranked if leaderboard.is_behind(m) is False
+                ],
+                "beats_baseline": leaderboard.beats_baseline,
+                "text": verdict.of_board(leaderboard),
             }
-            for board in self._analysis.leaderboards
+            for leaderboard in self._analysis.leaderboards
         ]
         return pd.DataFrame(rows)
 
@@ -101,7 +103,11 @@ class Result:
         """A model, by default the leader, fitted on all rows and ready to predict."""
         run = Run(self._analysis.info, self._analysis.boards)
         first = export.boards_named(run, dataset)[0]
-        leader = next(each.leader for each in self._analysis.leaderboards if each.board is first)
+        leader = next(
+            leaderboard.leader
+            for leaderboard in self._analysis.leaderboards
+            if leaderboard.board is first
+        )
         if model is None and leader is None:
             raise InputError("No model is ranked, so name one.")
         board, chosen = export.model_named(run, model or (leader.label if leader else ""), dataset)
@@ -110,9 +116,9 @@ class Result:
             return refitting.refit(experiment, board, chosen, fork_servers.fits)
 
     def __repr__(self) -> str:
-        faults = [f"Failed: {each.where}: {each.message}" for each in self._view.failures]
-        findings = [f"[{each.code}] {each.text}" for each in self._view.findings]
-        gates = [f"Gate {each.status}: {each.text}" for each in self._view.gates]
+        faults = [f"Failed: {failure.where}: {failure.message}" for failure in self._view.failures]
+        findings = [f"[{finding.code}] {finding.text}" for finding in self._view.findings]
+        gates = [f"Gate {gate.status}: {gate.text}" for gate in self._view.gates]
         view = self._view.comparison
         against = [f"Against {view.old}: {view.verdict}"] if view else []
         return "\n".join(

@@ -126,9 +126,9 @@ def _report(call: Call, fork_servers: ForkServers) -> int:
     )
     published = report(
         names,
-        metrics=[validate.metric(each) for each in _listed(options, "metrics")],
+        metrics=[validate.metric(metric) for metric in _listed(options, "metrics")],
         rank_by=ranking,
-        models=[str(each) for each in _listed(options, "models")],
+        models=[str(model) for model in _listed(options, "models")],
         output=options.get("output"),
         renderer=_renderer(options),
         store=_store(options),
@@ -167,7 +167,9 @@ def _export(call: Call, fork_servers: ForkServers) -> int:
     elif kind == "csv":
         file = export.predictions(export.boards_named(run, dataset), folder, output)
     else:
-        file = export.latex(run, dataset, folder, output, _renderer(options))
+        file = export.latex(
+            run, dataset=dataset, folder=folder, output=output, renderer=_renderer(options)
+        )
     return _say(f"Wrote {file}")
 
 
@@ -186,7 +188,11 @@ def _history(call: Call, fork_servers: ForkServers) -> int:
 
     (place,), options = _words(call, "DIR", "templates", "output", "store")
     file = history_page(
-        place, options.get("output"), _renderer(options), _store(options), fork_servers
+        place,
+        output=options.get("output"),
+        renderer=_renderer(options),
+        store=_store(options),
+        fork_servers=fork_servers,
     )
     return _say(f"Wrote {file}")
 

@@ -32,8 +32,8 @@ def start() -> NoReturn:
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
-    for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, signal.SIG_IGN)  # A second Ctrl-C must not cut the tidying short.
+    for ignored in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ignored, signal.SIG_IGN)  # A second Ctrl-C must not cut the tidying short.
     raise KeyboardInterrupt
 
 

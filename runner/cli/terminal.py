@@ -38,8 +38,8 @@ class _Out:
         rows = [[printable(heading.text) for heading in table.headings]]
         for row in table.rows[:most]:
             notes = [
-                f" ({cell.note})" if cell.note and at in notes_in else ""
-                for at, cell in enumerate(row)
+                f" ({cell.note})" if cell.note and index in notes_in else ""
+                for index, cell in enumerate(row)
             ]
             rows.append(
                 [printable(cell.text + note) for cell, note in zip(row, notes, strict=True)]
@@ -51,14 +51,14 @@ class _Out:
             and sum(widths) + 2 * len(widths) > self._console.width + 2
         ):
             widths.pop()
-        for at, cells in enumerate(rows):
+        for index, cells in enumerate(rows):
             padded = [
                 pad + text if heading.numeric else text + pad
                 for text, width, heading in zip(cells, widths, table.headings, strict=False)
                 for pad in [" " * (width - cell_len(text))]
             ]
-            leads = at and table.rows[at - 1][table.name_column].strong
-            self.line("  ".join(padded).rstrip(), "bold" if leads else "" if at else "underline")
+            leads = index and table.rows[index - 1][table.name_column].strong
+            self.line("  ".join(padded).rstrip(), "bold" if leads else "" if index else "underline")
         if len(table.rows) > most:
             self.line(f"… and {len(table.rows) - most} more in the report.", "dim")
         self.lines(table.notes, "dim")

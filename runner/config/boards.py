@@ -70,14 +70,17 @@ class _Variants:
         for name, keys in self._names.items():
             flat = [_flat(self.specs[key]) for key in keys]
             fields = self._always[name] | dict.fromkeys(
-                each
-                for each in {field: None for one in flat for field in one}
-                if len({identity(one.get(each, "default")) for one in flat}) > 1
+                parameter
+                for parameter in {field: None for one in flat for field in one}
+                if len({identity(one.get(parameter, "default")) for one in flat}) > 1
             )
             taken: dict[str, int] = defaultdict(int)
             for key, one in zip(keys, flat, strict=True):
-                setting = {each: _shown(one.get(each, "default"), each) for each in fields}
-                inside = ",".join(f"{each}={value}" for each, value in setting.items())
+                setting = {
+                    parameter: _shown(one.get(parameter, "default"), parameter)
+                    for parameter in fields
+                }
+                inside = ",".join(f"{parameter}={value}" for parameter, value in setting.items())
                 label = f"{name}[{inside}]" if inside else name
                 taken[label] += 1
                 labels[key] = (label if taken[label] == 1 else f"{label}#{taken[label]}", setting)

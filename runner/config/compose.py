@@ -43,11 +43,11 @@ class Composed:
 def compose(folders: Folders, overrides: Sequence[Override], multirun: bool = False) -> Composed:
     choices: list[Override] = []
     rest: list[Override] = []
-    for each in (part for override in overrides for part in _kind_apart(override)):
-        (choices if _is_choice(folders, each) else rest).append(each)
+    for single in (part for override in overrides for part in _kind_apart(override)):
+        (choices if _is_choice(folders, single) else rest).append(single)
     config, split_chosen = _from_files(folders, choices)
     # A key that is only there to be interpolated is no typo.
-    variables = interpolation.mentioned([config, [each.value for each in rest]]) - _TOP_KEYS
+    variables = interpolation.mentioned([config, [override.value for override in rest]]) - _TOP_KEYS
     selected = config.pop(SELECTED)
     hydra = config.pop("hydra", None) or {}
     if not isinstance(hydra, dict):
@@ -69,9 +69,9 @@ def compose(folders: Folders, overrides: Sequence[Override], multirun: bool = Fa
     _refuse_missing(config)
     config = {k: v for k, v in interpolation.resolved(config).items() if k not in variables}
 
-    experiments = [PurePath(each.value).name for each in choices if each.key == "experiment"]
+    experiments = [PurePath(choice.value).name for choice in choices if choice.key == "experiment"]
     name = "+".join(experiments or list(config["datasets"])[:3]).removesuffix(".yaml")
-    split_chosen |= any(each.path[0] == "split" for each in overrides)
+    split_chosen |= any(override.path[0] == "split" for override in overrides)
     return Composed(config, hydra, name, split_chosen, unused)
 
 
@@ -144,10 +144,10 @@ def _from_files(folders: Folders, choices: list[Override]) -> tuple[Config, bool
 
     def split_file(chosen: list[Override]) -> list[str]:
         return [
-            each.config_path for each in layers(chosen) if each.config_path.startswith("split/")
+            file.config_path for file in layers(chosen) if file.config_path.startswith("split/")
         ]
 
-    if len(names := [each.value for each in choices if each.key == "experiment"]) > 1:
+    if len(names := [choice.value for choice in choices if choice.key == "experiment"]) > 1:
         raise InputError(f"experiment: for several, type -m +experiment={','.join(names)}.")
     config: Config = {}
     split_chosen = split_file(choices) != ["split/kfold"]
@@ -170,13 +170,13 @@ def _select(
     inline = inline or {}
     if not isinstance(inline, dict):
         raise InputError(f"{group}: expected names or `NAME: {{…}}` entries, got {inline!r}.")
-    overrides = [each for each in overrides if each.path[0] == group]
+    overrides = [override for override in overrides if override.path[0] == group]
     names = _chosen(group, [*names, *inline], overrides)
     typed: Config = {}
-    for each in overrides:
-        if each.prefix != "~" and (each.key != group or isinstance(each.value, dict)):
-            value = each.value
-            for part in reversed(each.path[1:]):
+    for override in overrides:
+        if override.prefix != "~" and (override.key != group or isinstance(override.value, dict)):
+            value = override.value
+            for part in reversed(override.path[1:]):
                 value = {part: value}
             typed = merged(typed, value)
     # An estimator or a table that is handed over owes nothing to a file that has its name.
@@ -199,13 +199,13 @@ def _select(
 
 
 def _chosen(group: str, names: list[str], overrides: list[Override]) -> list[str]:
-    for each in overrides:
-        if each.key == group and not isinstance(each.value, dict):
-            given = names_of(each.value, group)
-            if each.prefix == "~":
-                names = _without(names, given, each) if given else []
+    for override in overrides:
+        if override.key == group and not isinstance(override.value, dict):
+            given = names_of(override.value, group)
+            if override.prefix == "~":
+                names = _without(names, given, override) if given else []
             else:
-                names = [*names, *given] if each.prefix == "+" else given
+                names = [*names, *given] if override.prefix == "+" else given
     return names
 
 
@@ -230,7 +230,9 @@ def _datasets(
     """The run's datasets, and those that keys such as `target=` are meant for."""
     written = {key: config.pop(key) for key in _SHORTHANDS & config.keys()}
     in_file = {key: written.pop(key) for key in ("data", *SOURCES) if key in written}
-    typed = {each.key: each.value for each in overrides if each.key in ("data", *SOURCES)}
+    typed = {
+        override.key: override.value for override in overrides if override.key in ("data", *SOURCES)
+    }
     if not (in_file or typed):
         datasets = _select(folders, "datasets", names, config.get("datasets"), overrides)
         return merged(datasets, dict.fromkeys(datasets if written else (), written)), [*datasets]

@@ -32,14 +32,14 @@ def load(
     folders = Folders(config_dir)
     composed, notes = _composed(folders, words, multirun, values)
     for key, error in composed[0].unused.items():
-        if all(key in each.unused for each in composed):
+        if all(key in job.unused for job in composed):
             raise InputError(error)
 
     settings = _settings(composed)
     first, specs = composed[0], _Specs(folders.options["models"])
     return Experiment(
         settings=settings,
-        boards=gather([_job(each, settings.gates, specs) for each in composed]),
+        boards=gather([_job(job, settings.gates, specs) for job in composed]),
         config=first.config,
         command=command,
         import_paths=folders.import_paths,
@@ -93,42 +93,47 @@ def _mode_is_multirun(folders: Folders, words: Sequence[str], values: Sequence[O
 
 
 def _jobs(overrides: list[Override], within: int = 1) -> list[list[Override]]:
-    for each in overrides:
-        if each.sweep and each.path[0].split("/")[0] in (*Settings.__struct_fields__, "hydra"):
-            raise InputError(f"{each.key} holds for the whole run, so it cannot be swept.")
+    for override in overrides:
+        if override.sweep and override.path[0].split("/")[0] in (
+            *Settings.__struct_fields__,
+            "hydra",
+        ):
+            raise InputError(f"{override.key} holds for the whole run, so it cannot be swept.")
     return expand(overrides, within)
 
 
 def _own_sweep(one: Composed, job: list[Override], folders: Folders) -> list[Override]:
     """The experiment's `hydra.sweeper.params`, less what the command line sets or leaves out."""
-    taken = {each.key for each in job if each.prefix != "+" or "." in each.key}
+    taken = {given.key for given in job if given.prefix != "+" or "." in given.key}
     swept = []
     for key, value in nested.flattened(
         (one.hydra.get("sweeper") or {}).get("params") or {}
     ).items():
-        each = parse(f"{key}={value if isinstance(value, str) else ''}", True, folders.options)
+        override = parse(f"{key}={value if isinstance(value, str) else ''}", True, folders.options)
         if isinstance(value, list) and not value:
             raise InputError(f"hydra.sweeper.params.{key}: the sweep has no values.")
         if not isinstance(value, str):
-            each = replace(each, sweep=tuple(value) if isinstance(value, list) else (value,))
-        group, *below = each.path
+            override = replace(
+                override, sweep=tuple(value) if isinstance(value, list) else (value,)
+            )
+        group, *below = override.path
         left_out = (
             group in taken and group in NAMED_GROUPS and below and below[0] not in one.config[group]
         )
-        if each.key not in taken and not left_out:
-            swept.append(each)
+        if override.key not in taken and not left_out:
+            swept.append(override)
     return swept
 
 
 def _settings(composed: list[Composed]) -> Settings:
     """The first job's settings, joined with those of any other experiment in the sweep."""
-    by_name = {each.name: each for each in composed}
-    each = [validate.settings(one.config, name) for name, one in by_name.items()]
+    by_name = {job.name: job for job in composed}
+    settings = [validate.settings(one.config, name) for name, one in by_name.items()]
     return msgspec.structs.replace(
-        each[0],
-        name="+".join(list(dict.fromkeys(one.name for one in each))[:3]),
-        train_scores=any(one.train_scores for one in each),
-        gates=tuple(dict.fromkeys(gate for one in each for gate in one.gates)),
+        settings[0],
+        name="+".join(list(dict.fromkeys(one.name for one in settings))[:3]),
+        train_scores=any(one.train_scores for one in settings),
+        gates=tuple(dict.fromkeys(gate for one in settings for gate in one.gates)),
     )
 
 
@@ -172,11 +177,11 @@ def _job(composed: Composed, gates: Sequence[GateSpec], specs: _Specs) -> Job:
                 cause = f"there is no metric {gate.metric!r}. Did you mean {near!r}?"
                 raise InputError(f"gates: {cause if near else error}") from None
             metrics.append(MetricSpec(gate.metric))
-    models = [row for each in config["models"].items() for row in specs.once(specs.rows, *each)]
+    models = [row for entry in config["models"].items() for row in specs.once(specs.rows, *entry)]
     if not models:
         raise InputError("models: none is chosen. Type 'models=[baseline,knn]', or see `list`.")
     return Job(
-        datasets=[specs.once(validate.dataset, *each) for each in config["datasets"].items()],
+        datasets=[specs.once(validate.dataset, *entry) for entry in config["datasets"].items()],
         models=models,
         split=specs.once(validate.split, config["split"]),
         split_chosen=composed.split_chosen,

@@ -82,7 +82,7 @@ class _Folder:
         """Make relative paths absolute, so that they work from any working folder."""
         inline = keys.get("datasets")
         datasets = inline.values() if isinstance(inline, dict) else keys.values()
-        for holder in (keys, *(each for each in datasets if isinstance(each, dict))):
+        for holder in (keys, *(dataset for dataset in datasets if isinstance(dataset, dict))):
             for key in (PATHS | {"data"}) & holder.keys():
                 value = holder[key]
                 if isinstance(value, str) and file.parent != CONF and "://" not in value:
@@ -163,7 +163,9 @@ class Folders:
         if config_dir is not None and not os.path.isdir(config_dir):
             raise InputError(f"--config-dir: there is no folder {config_dir}.")
         roots = [
-            Path(each).resolve() for each in (config_dir, "conf") if each and os.path.isdir(each)
+            Path(place).resolve()
+            for place in (config_dir, "conf")
+            if place and os.path.isdir(place)
         ]
         self.own = [root for root in dict.fromkeys(roots) if root != CONF]
         self.folders = [_Folder(root) for root in (*self.own, CONF)]

@@ -130,16 +130,16 @@ def _below(path: tuple[str, ...], key: str) -> tuple[str, ...]:
 def split_items(text: str) -> list[str]:
     """Split at the commas that are outside quotes and brackets."""
     items, start, depth, quote = [], 0, 0, ""
-    for at, char in enumerate(text):
+    for index, char in enumerate(text):
         if quote:
             quote = "" if char == quote else quote
-        elif char in "'\"" and text[start:at].rstrip()[-1:] in ("", ":", "[", ","):
+        elif char in "'\"" and text[start:index].rstrip()[-1:] in ("", ":", "[", ","):
             quote = char
         elif char in "[{()}]":
             depth += 1 if char in "[{(" else -1
         elif char == "," and depth == 0:
-            items.append(text[start:at].strip())
-            start = at + 1
+            items.append(text[start:index].strip())
+            start = index + 1
     return [*items, text[start:].strip()]
 
 

@@ -104,7 +104,7 @@ def _by_hydra(override: Override, text: str, options: dict[str, list[str]]) -> O
     if isinstance(value, Glob):
         values = tuple(value.filter(options.get(override.key, [])))
     else:
-        values = tuple(typed(each, override.path) for each in parsed.sweep_string_iterator())
+        values = tuple(typed(item, override.path) for item in parsed.sweep_string_iterator())
     if not values:
         raise InputError(f"{word}: the sweep has no values.")
     return replace(override, sweep=values)
@@ -113,8 +113,10 @@ def _by_hydra(override: Override, text: str, options: dict[str, list[str]]) -> O
 def expand(overrides: Sequence[Override], within: int = 1) -> list[list[Override]]:
     """The overrides of each job of a sweep, which is one of `within` that are like it."""
     choices = [
-        [each] if each.sweep is None else [replace(each, value=v, sweep=None) for v in each.sweep]
-        for each in overrides
+        [override]
+        if override.sweep is None
+        else [replace(override, value=v, sweep=None) for v in override.sweep]
+        for override in overrides
     ]
     _refuse_above_limit(within * math.prod(map(len, choices)))
     return [list(job) for job in product(*choices)]

@@ -83,7 +83,7 @@ def converted(value: Any, kind: Any, key: str) -> Any:
     try:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
-        literals = [each for each in (kind, *get_args(kind)) if get_origin(each) is Literal]
+        literals = [option for option in (kind, *get_args(kind)) if get_origin(option) is Literal]
         if literals and isinstance(value, str):
             raise InputError(
                 f"{key}: {value!r} is not valid. {hint(value, get_args(literals[0]))}"
@@ -102,8 +102,8 @@ def dataset(name: str, value: Any) -> DatasetSpec:
     for field in keys.keys() & {*NAME_LISTS, "skip_rows"}:
         if keys[field] is not None:
             keys[field] = [
-                str(each) if field in NAME_LISTS and isinstance(each, int | float) else each
-                for each in _sequence(keys[field]) or as_list(keys[field])
+                str(item) if field in NAME_LISTS and isinstance(item, int | float) else item
+                for item in _sequence(keys[field]) or as_list(keys[field])
             ]
     for field in keys.keys() & TEXTS:
         if isinstance(keys[field], int | float | os.PathLike):
@@ -153,7 +153,9 @@ def metric(value: Any, key: str = "metrics") -> MetricSpec:
     elif function is not None:
         keys.setdefault("name", getattr(function, "__name__", None))
     options = _mapping(keys.pop("options", None) or {}, f"{key}.options")
-    options |= {each: keys.pop(each) for each in list(keys) if each not in _types(MetricSpec)}
+    options |= {
+        option: keys.pop(option) for option in list(keys) if option not in _types(MetricSpec)
+    }
     spec = _build(MetricSpec, keys | {"options": options}, f"{key}.")
     if spec != registry.DEFAULT:
         registry.resolve(spec)
@@ -161,7 +163,7 @@ def metric(value: Any, key: str = "metrics") -> MetricSpec:
 
 
 def metrics(value: Any) -> list[MetricSpec]:
-    return [metric(each) for each in as_list(value)] or [registry.DEFAULT]
+    return [metric(item) for item in as_list(value)] or [registry.DEFAULT]
 
 
 def models(
@@ -170,13 +172,16 @@ def models(
     """A spec for each setting of the model's grid, with the names of the grid's parameters."""
     key = f"models.{name}"
     keys = _mapping(value, key)
-    for each in keys:
-        if not closest(each, [*_types(ModelSpec), "grid"], 0.7):
-            raise InputError(f"{key}.{each}: unknown key. A parameter is {key}.params.{each}.")
+    for given in keys:
+        if not closest(given, [*_types(ModelSpec), "grid"], 0.7):
+            raise InputError(f"{key}.{given}: unknown key. A parameter is {key}.params.{given}.")
     grid, tune, search = (
-        _mapping(keys.pop(each, None) or {}, f"{key}.{each}") for each in ("grid", "tune", "search")
+        _mapping(keys.pop(section, None) or {}, f"{key}.{section}")
+        for section in ("grid", "tune", "search")
     )
-    grid, keys["tune"] = ({k: _sequence(v) or v for k, v in each.items()} for each in (grid, tune))
+    grid, keys["tune"] = (
+        {k: _sequence(v) or v for k, v in space.items()} for space in (grid, tune)
+    )
     chosen = search.pop("metric", None)
     chosen = None if chosen is None else metric(chosen, f"{key}.search.metric")
     keys.pop("name", None)
@@ -192,8 +197,8 @@ def models(
         near = None if name in files else closest(name, files)
         advice = f" Did you mean {near!r}?" if near else ""
         raise InputError(f"{key}: needs a `classifier` or a `regressor`.{advice}")
-    for each in ESTIMATORS:
-        _check_class(getattr(spec, each), f"{key}.{each}")
+    for task in ESTIMATORS:
+        _check_class(getattr(spec, task), f"{key}.{task}")
     if isinstance(spec.threshold, float) and not math.isfinite(spec.threshold):
         raise InputError(f"{key}.threshold: expected a number or tune, got {spec.threshold}.")
     for parameter, values in grid.items():
@@ -262,7 +267,7 @@ def gate(value: Any) -> GateSpec:
     spec = _build(GateSpec, _mapping(value, "gates"), "gates.")
     if (spec.min, spec.max, spec.max_drop) == (None, None, None):
         raise InputError(f"gates: the gate on {spec.metric} needs a min, a max or a max_drop.")
-    if any(each is not None and math.isnan(each) for each in (spec.min, spec.max)):
+    if any(limit is not None and math.isnan(limit) for limit in (spec.min, spec.max)):
         raise InputError(f"gates: the gate on {spec.metric} has a limit that is no number.")
     own = registry.canonical(spec.metric)
     if spec.metric.lower().startswith("neg_") and own != spec.metric:
@@ -280,7 +285,7 @@ def settings(config: Config, name: str) -> Settings:
     executor = _build(ExecutorSpec, _mapping(keys.pop("executor", {}), "executor"), "executor.")
     if executor.address and executor.kind == "local":
         raise InputError("executor.address: add executor=dask to use a scheduler.")
-    gates = tuple(gate(each) for each in as_list(keys.pop("gates", None)))
+    gates = tuple(gate(item) for item in as_list(keys.pop("gates", None)))
     keys["memory"] = _bytes(keys.get("memory"))
     for key, unlimited in (("jobs", -1), ("timeout", math.inf)):
         if keys.get(key) == unlimited:

@@ -28,7 +28,7 @@ class Predicted:
     @classmethod
     def joined(cls, parts: Sequence["Predicted"]) -> "Predicted":
         def join(arrays: list[Any]) -> Any:
-            return None if any(each is None for each in arrays) else np.concatenate(arrays)
+            return None if any(array is None for array in arrays) else np.concatenate(arrays)
 
         fields = ("values", "probabilities", "decisions")
         return cls(*(join([getattr(part, field) for part in parts]) for field in fields))
@@ -36,7 +36,7 @@ class Predicted:
     def taken(self, rows: Array) -> "Predicted":
         scores = (self.probabilities, self.decisions)
         return Predicted(
-            self.values[rows], *(each if each is None else each[rows] for each in scores)
+            self.values[rows], *(score if score is None else score[rows] for score in scores)
         )
 
     def cut_at(self, threshold: float | None, positive: int | None) -> "Predicted":

@@ -176,13 +176,13 @@ class ColumnParser:
             self.table.notes.append(f"{name} is read as categories, as it holds {word!r}.")
 
     def _decimal_mark(
-        self, name: str, texts: _Texts, spellings: Spellings, at: int, written: str
+        self, name: str, texts: _Texts, spellings: Spellings, index: int, written: str
     ) -> str:
         """The decimal mark of a cell such as 1,234, in which `written` could also mark thousands.
 
         The column's other cells decide, then `decimal`, then the table's other columns.
         """
-        own, cell = spellings.marks, texts.values[at]
+        own, cell = spellings.marks, texts.values[index]
         if len(own) == 1:
             return min(own)
         if self.spec.decimal and own:
@@ -190,7 +190,7 @@ class ColumnParser:
                 f"the column has both decimal points and decimal commas, so {cell!r} could be "
                 "read two ways. Write them alike."
             )
-            raise self.table.error(name, texts.first_row(at), problem)
+            raise self.table.error(name, texts.first_row(index), problem)
         if self.spec.decimal:
             return self.spec.decimal
         if written == "." and (own or "," not in self.marks):
@@ -201,16 +201,18 @@ class ColumnParser:
             f"in {cell!r}, the {written!r} could mark decimals or thousands. Name the decimal "
             "mark: decimal=. or decimal=,"
         )
-        raise self.table.error(name, texts.first_row(at), problem)
+        raise self.table.error(name, texts.first_row(index), problem)
 
     def _check_units(self, name: str, texts: _Texts, spellings: Spellings) -> None:
         if not spellings.units:
             return
         mixed = "%" in spellings.units and not spellings.has_unit[spellings.numeric].all()
         if len(spellings.units) > 1 or mixed:
-            at = int(spellings.has_unit.argmax())
-            problem = f"{texts.values[at]!r} has another unit than other cells. Write them alike."
-            raise self.table.error(name, texts.first_row(at), problem)
+            index = int(spellings.has_unit.argmax())
+            problem = (
+                f"{texts.values[index]!r} has another unit than other cells. Write them alike."
+            )
+            raise self.table.error(name, texts.first_row(index), problem)
         self.table.notes.append(
             f"{name} is read as numbers, without its {min(spellings.units)} sign."
         )
@@ -245,21 +247,22 @@ class ColumnParser:
             if all(float(level).is_integer() for level in levels):
                 values = [value and number_text(float(value)) for value in values]
             levels = sorted(set(values) - {""}, key=lambda level: (float(level), level))
-        position = {level: at for at, level in enumerate(levels)}
+        position = {level: index for index, level in enumerate(levels)}
         codes = np.array([position.get(value, -1) for value in values], dtype=np.int32)
         return Column(name, "category", codes[texts.codes], tuple(levels), declared)
 
     def _one_spelling(self, name: str, values: list[str], texts: _Texts) -> list[str]:
         usual: dict[str, str] = {}
         merged = list(values)
-        for at in np.argsort(-texts.counts, kind="stable"):
-            word = " ".join(unicodedata.normalize("NFKC", values[at]).casefold().split())
-            merged[at] = usual.setdefault(word.removesuffix(".") or word, values[at])
-            if merged[at] != values[at] and self.spec.spelling != "merge":
+        for index in np.argsort(-texts.counts, kind="stable"):
+            word = " ".join(unicodedata.normalize("NFKC", values[index]).casefold().split())
+            merged[index] = usual.setdefault(word.removesuffix(".") or word, values[index])
+            if merged[index] != values[index] and self.spec.spelling != "merge":
                 raise self.table.error(
                     name,
-                    texts.first_row(at),
-                    f"{values[at]!r} differs only in spelling from {merged[at]!r}. If they are the "
+                    texts.first_row(index),
+                    f"{values[index]!r} differs only in spelling from {merged[index]!r}. If "
+                    "they are the "
                     "same, add spelling=merge; if not, spelling=keep.",
                 )
         return merged
@@ -282,6 +285,6 @@ def _are_codes(numbers: list[str]) -> bool:
 def _mostly(texts: _Texts, matches: Callable[[str], Any], share: float = 0.8) -> bool:
     """Whether this share of the cells that are not missing match, judged on the commonest texts."""
     top = np.argsort(-texts.counts, kind="stable")[:100]
-    top = top[[texts.values[at].lower() not in MISSING_NUMBER for at in top]]
-    hits = [bool(matches(texts.values[at])) for at in top]
+    top = top[[texts.values[index].lower() not in MISSING_NUMBER for index in top]]
+    hits = [bool(matches(texts.values[index])) for index in top]
     return bool(len(top)) and bool(np.average(hits, weights=texts.counts[top]) >= share)

@@ -53,10 +53,12 @@ def read(text: str, spec: DatasetSpec, source: str) -> RawTable:
         list(islice(reader, found.start))
         body = text[sum(len(line[0]) for line in islice(_LINE.finditer(text), reader.line_num)) :]
     del text
-    columns, numbers, skipped = _parse(body.encode(), separator, width, found.start, spec, source)
-    if quoted and any(pc.any(pc.match_substring(each, "\n")).as_py() for each in columns):
+    columns, numbers, skipped = _parse(
+        body.encode(), separator, width=width, start=found.start, spec=spec, source=source
+    )
+    if quoted and any(pc.any(pc.match_substring(column, "\n")).as_py() for column in columns):
         _refuse_open_quote(*quoted, source)
-    table = layout.table_of(source, found, columns, numbers, spec, row_names)
+    table = layout.table_of(source, found, columns, numbers, spec=spec, row_names=row_names)
     if skipped:
         table.notes.append(f"Left out, as a comment: row {listed(skipped)}.")
     return table
@@ -99,14 +101,16 @@ def _separator(text: str, spec: DatasetSpec, source: str) -> str:
     lines = islice(_LINE.finditer(text), max((spec.header or 0) - 1, 0), None)
     top = "".join(line[0] for line in islice(lines, layout.HEAD_ROWS))
     target = (spec.target or "").strip().casefold()
-    shares = {each: evenness(each) for each in _SEPARATORS}
-    even = [each for each, share in shares.items() if share >= max(shares.values()) - 0.05]
+    shares = {separator: evenness(separator) for separator in _SEPARATORS}
+    even = [
+        candidate for candidate, share in shares.items() if share >= max(shares.values()) - 0.05
+    ]
     # Cells such as red;green split evenly too, but the header does not split with them.
     return max(even, key=names_target) if target and len(even) > 1 else even[0]
 
 
 def _parse(
-    body: bytes, separator: str, width: int, start: int, spec: DatasetSpec, source: str
+    body: bytes, separator: str, *, width: int, start: int, spec: DatasetSpec, source: str
 ) -> tuple[list[Any], Any, list[int]]:
     """Trimmed text columns, each row's number, and the numbers of comment rows."""
     left_out: dict[int, str] = {}
@@ -120,7 +124,7 @@ def _parse(
         uneven.append((number, row.actual_columns))
         return "error"
 
-    names = [str(at) for at in range(width)]
+    names = [str(index) for index in range(width)]
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(body),
@@ -148,9 +152,11 @@ def _parse(
     numbers = np.delete(np.arange(table.num_rows + len(left_out)), list(left_out)) + start + 1
     columns = table.columns
     del table
-    for at, column in enumerate(columns):
-        columns[at] = pc.utf8_trim_whitespace(column)
-    comments = [at + start + 1 for at, text in left_out.items() if text.lstrip().startswith("#")]
+    for index, column in enumerate(columns):
+        columns[index] = pc.utf8_trim_whitespace(column)
+    comments = [
+        index + start + 1 for index, text in left_out.items() if text.lstrip().startswith("#")
+    ]
     return columns, numbers, comments
 
 

@@ -121,7 +121,7 @@ def _workbook(raw: bytes, spec: DatasetSpec, name: str) -> RawTable:
             for row in grid[top + 1 : bottom + 1]:
                 row[left] = grid[top][left]
     columns = [_text_column(cells) for cells in zip(*grid[found.start :], strict=True)]
-    return layout.table_of(name, found, columns, np.arange(found.start, len(grid)) + 1, spec)
+    return layout.table_of(name, found, columns, np.arange(found.start, len(grid)) + 1, spec=spec)
 
 
 def _parquet(raw: bytes, spec: DatasetSpec, name: str) -> RawTable:
@@ -152,13 +152,13 @@ def _json(text: str, spec: DatasetSpec, name: str) -> RawTable:
             value = json.loads(line)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{name}, row {number}: not valid JSON: {error}.") from None
-        for at, record in enumerate(value if whole else [value]):
+        for index, record in enumerate(value if whole else [value]):
             if not isinstance(record, dict):
                 raise InputError(
-                    f"{name}, row {number + at}: expected an object, one for each row."
+                    f"{name}, row {number + index}: expected an object, one for each row."
                 )
             records.append(_flattened(record))
-            numbers.append(number + at)
+            numbers.append(number + index)
     if len(records) == 1 and not whole:
         raise InputError(
             f"{name} holds one object, and a table needs one for each row, as pandas writes with "

@@ -54,16 +54,16 @@ def append_test_rows(table: RawTable, spec: DatasetSpec) -> Any:
         ColumnParser(replace(test, names=table.names, columns=ordered), spec),
     )
     marks_differ = len(parsers[0].marks | parsers[1].marks) > 1
-    as_text = {each.casefold() for each in (*spec.drop, *spec.identifiers, *spec.categorical)}
-    for at, name in enumerate(table.names):
-        pair = [table.columns[at], ordered[at]]
+    as_text = {named.casefold() for named in (*spec.drop, *spec.identifiers, *spec.categorical)}
+    for index, name in enumerate(table.names):
+        pair = [table.columns[index], ordered[index]]
         if marks_differ and name.casefold() not in as_text and any(map(_has_amounts, pair)):
             typed = [parser.column(name) for parser in parsers]  # Each by its own decimal mark.
             if all(column.kind == "number" for column in typed):
                 pair = [pa.array(column.values) for column in typed]
         if pair[0].type != pair[1].type:
             pair = [column.cast(pa.string()).fill_null("") for column in pair]
-        table.columns[at] = pa.chunked_array(
+        table.columns[index] = pa.chunked_array(
             [c for column in pair for c in getattr(column, "chunks", [column])]
         )
     in_test = np.arange(len(table.rows) + len(test.rows)) >= len(table.rows)

@@ -51,21 +51,21 @@ def head(grid: Iterable[Cells], spec: DatasetSpec) -> list[Cells]:
 
 
 def find(top: Sequence[Cells], spec: DatasetSpec, source: str) -> Layout:
-    rows = {at: [tidy(cell) for cell in row] for at, row in enumerate(top)}
-    rows = {at: row for at, row in rows.items() if any(row)}
+    rows = {index: [tidy(cell) for cell in row] for index, row in enumerate(top)}
+    rows = {index: row for index, row in rows.items() if any(row)}
     if not rows:
         raise InputError(f"{source} is empty.")
     if (width := max(map(len, rows.values()))) > MAX_COLUMNS:
         raise InputError(f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
     if spec.header and spec.header - 1 not in rows:
         raise InputError(f"{source}: header={spec.header}, but that row is empty.")
-    at = _header_row(rows, spec) if spec.header is None else spec.header - 1
-    if at is None or at < 0:
-        start = next((at for at in rows if not _is_title(at, rows)), min(rows))
+    index = _header_row(rows, spec) if spec.header is None else spec.header - 1
+    if index is None or index < 0:
+        start = next((index for index in rows if not _is_title(index, rows)), min(rows))
         header, first = None, start
     else:
-        header, start, first = rows[at], at + 1, at
-    above = [at + 1 for at in rows if at < first]
+        header, start, first = rows[index], index + 1, index
+    above = [index + 1 for index in rows if index < first]
     notes = [f"Left out above the table: row {listed(above)}."] if above else []
     return Layout(header, start, notes)
 
@@ -74,16 +74,16 @@ def _filled(row: Cells) -> int:
     return sum(map(bool, row))
 
 
-def _recurs(at: int, column: int, rows: dict[int, list[str]]) -> bool:
+def _recurs(index: int, column: int, rows: dict[int, list[str]]) -> bool:
     """Whether a cell stands in its column in some other row, as data does and names seldom do."""
-    own = rows[at]
+    own = rows[index]
     return any(row[column : column + 1] == [own[column]] and row != own for row in rows.values())
 
 
-def _is_title(at: int, rows: dict[int, list[str]]) -> bool:
-    row = rows[at]
+def _is_title(index: int, rows: dict[int, list[str]]) -> bool:
+    row = rows[index]
     if _filled(row) == 1 and not _VALUE.fullmatch(text := "".join(row)):
-        return not _recurs(at, row.index(text), rows)
+        return not _recurs(index, row.index(text), rows)
     return row[0].startswith("#")
 
 
@@ -94,7 +94,7 @@ def _is_word(cell: str) -> bool:
 def _header_row(rows: dict[int, list[str]], spec: DatasetSpec) -> int | None:
     """The first of these rules that finds a header decides."""
     usual = sorted(map(_filled, rows.values()))[len(rows) // 2]
-    full = [at for at, row in rows.items() if _filled(row) >= max(2, 0.6 * usual)][:30]
+    full = [index for index, row in rows.items() if _filled(row) >= max(2, 0.6 * usual)][:30]
     if not full:
         return min(rows)
     top = _Top(rows, full, _number_columns(rows, full[0]), tidy(spec.target or "").casefold())
@@ -102,7 +102,7 @@ def _header_row(rows: dict[int, list[str]], spec: DatasetSpec) -> int | None:
         rule()
         for rule in (top.names_the_target, top.has_words_over_numbers, top.first_row_is_unlike_data)
     )
-    return next((at for at in found if at is not None), None)
+    return next((index for index in found if index is not None), None)
 
 
 def _share_of_words(cells: Iterable[str]) -> float | None:
@@ -115,7 +115,7 @@ def _number_columns(rows: dict[int, list[str]], first_full: int) -> list[int]:
     """Judged by the later rows, which are surely data."""
     sample = list(rows.values())[len(rows) // 3 :][-40:]
     if len(rows) < 6:
-        sample = [row for at, row in rows.items() if at > first_full]
+        sample = [row for index, row in rows.items() if index > first_full]
     columns = range(min(500, max(map(len, rows.values()))))
     shares = (
         _share_of_words(row[column] for row in sample if column < len(row)) for column in columns
@@ -138,12 +138,16 @@ class _Top:
             if _is_word(self.target)
             else []
         )
-        return max(headers, key=lambda at: (self._is_heading(at), self._width(at)), default=None)
+        return max(
+            headers, key=lambda index: (self._is_heading(index), self._width(index)), default=None
+        )
 
     def has_words_over_numbers(self) -> int | None:
         """Of several such rows, the last of those with the most different names."""
         headings = list(takewhile(self._is_heading, self.full))
-        return max(reversed(headings), key=lambda at: len(set(self.rows[at]) - {""}), default=None)
+        return max(
+            reversed(headings), key=lambda index: len(set(self.rows[index]) - {""}), default=None
+        )
 
     def first_row_is_unlike_data(self) -> int | None:
         first = self.full[0]
@@ -156,30 +160,32 @@ class _Top:
 
     def _naming_the_target(self) -> list[int]:
         return [
-            at
-            for at in self.full
-            if self.target and self.target in map(str.casefold, self.rows[at])
+            index
+            for index in self.full
+            if self.target and self.target in map(str.casefold, self.rows[index])
         ]
 
-    def _is_heading(self, at: int) -> bool:
-        row = self.rows[at]
+    def _is_heading(self, index: int) -> bool:
+        row = self.rows[index]
         return (
             _share_of_words(row[column] for column in self.number_columns if column < len(row)) or 0
         ) > 0.5
 
-    def _is_no_data(self, at: int) -> bool:
+    def _is_no_data(self, index: int) -> bool:
         """A label may read like the target's name, as `y` does among `y` and `n`."""
-        column = [cell.casefold() for cell in self.rows[at]].index(self.target)
-        is_widest = all(self._width(above) < self._width(at) for above in self.full if above < at)
-        return self._is_heading(at) or (is_widest and not _recurs(at, column, self.rows))
+        column = [cell.casefold() for cell in self.rows[index]].index(self.target)
+        is_widest = all(
+            self._width(above) < self._width(index) for above in self.full if above < index
+        )
+        return self._is_heading(index) or (is_widest and not _recurs(index, column, self.rows))
 
-    def _width(self, at: int) -> int:
-        return _filled(self.rows[at][1:])  # Row names stand under no heading.
+    def _width(self, index: int) -> int:
+        return _filled(self.rows[index][1:])  # Row names stand under no heading.
 
-    def _repeats_below(self, at: int) -> float:
+    def _repeats_below(self, index: int) -> float:
         """The share of a row's cells that stand again in their column, as names seldom do."""
-        below = [row for position, row in self.rows.items() if position > at]
-        cells = enumerate(self.rows[at][:50])
+        below = [row for position, row in self.rows.items() if position > index]
+        cells = enumerate(self.rows[index][:50])
         return float(
             np.mean(
                 [any(row[column : column + 1] == [cell] for row in below) for column, cell in cells]
@@ -192,6 +198,7 @@ def table_of(
     layout: Layout,
     columns: list[object],
     lines: Array,
+    *,
     spec: DatasetSpec,
     row_names: bool = False,
 ) -> RawTable:
@@ -226,11 +233,11 @@ def table_of(
             f"{len(columns)} cells."
         )
     header = (header + [""] * len(columns))[: len(columns)]
-    used = [at for at, name in enumerate(header) if name or filled[at].any()]
+    used = [index for index, name in enumerate(header) if name or filled[index].any()]
     if layout.header is None:
         used = list(range(used[0], used[-1] + 1))
-    table.columns = [table.columns[at] for at in used]
-    header = [header[at] for at in used]
+    table.columns = [table.columns[index] for index in used]
+    header = [header[index] for index in used]
     if layout.header:
         _leave_out_repeated_headers(table, header)
     elif not spec.columns:
@@ -250,7 +257,7 @@ def named(header: list[str], spec: DatasetSpec, source: str) -> list[str]:
         own = {tidy(name).casefold(): name for name in spec.columns}
         reordered = own.keys() == {name.casefold() for name in header}
         header = [own[name.casefold()] for name in header] if reordered else list(spec.columns)
-    names = [tidy(name) or f"c{at + 1}" for at, name in enumerate(header)]
+    names = [tidy(name) or f"c{index + 1}" for index, name in enumerate(header)]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
             f"{source}: more than one column is named {twice[0]!r}. Rename one, or give all the "

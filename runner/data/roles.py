@@ -171,7 +171,7 @@ def _identifier(parser: ColumnParser, names: list[str], parsed: list[Column]) ->
 def _kinds(table: RawTable, spec: DatasetSpec) -> dict[str, Kind]:
     keys: dict[str, str] = {}
     for key in _KINDS:
-        for name in (_find(table, spec, key, each) for each in getattr(spec, key)):
+        for name in (_find(table, spec, key, written) for written in getattr(spec, key)):
             if keys.setdefault(name, key) != key:
                 raise InputError(
                     f"datasets.{spec.name}: {name!r} is in both `{keys[name]}` and `{key}`."
@@ -183,7 +183,7 @@ def _find(table: RawTable, spec: DatasetSpec, key: str, name: str) -> str:
     if name in table.names:
         return name
     wanted = tidy(name).casefold()
-    if len(matches := [each for each in table.names if each.casefold() == wanted]) == 1:
+    if len(matches := [name for name in table.names if name.casefold() == wanted]) == 1:
         return matches[0]
     numbered = table.names[-1] == f"c{len(table.names)}"
     advice = hint(name, table.names)

@@ -46,7 +46,9 @@ def duplicate_share(dataset: Dataset, folds: Sequence[Fold]) -> float:
     if share < 0.05:
         return 0.0
     random = np.random.default_rng(0)
-    by_chance = crossing_share(row_hashes([random.permutation(each) for each in columns]), folds)
+    by_chance = crossing_share(
+        row_hashes([random.permutation(column) for column in columns]), folds
+    )
     return share if share > 2 * by_chance + 0.03 else 0.0
 
 

@@ -128,5 +128,5 @@ def _frame(value: Any) -> pd.DataFrame:
             )
         value = value.toarray()
     if isinstance(value, np.ndarray) and value.ndim == 2:
-        return pd.DataFrame(value, columns=[f"c{at + 1}" for at in range(value.shape[1])])
+        return pd.DataFrame(value, columns=[f"c{index + 1}" for index in range(value.shape[1])])
     return value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value)

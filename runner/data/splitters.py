@@ -39,13 +39,13 @@ def draw(
     )
     return [
         Fold(
-            *divmod(at, per_repeat),
+            *divmod(index, per_repeat),
             seed,
             rows,
             test.astype(np.int32),
             None if train is None else train.astype(np.int32),
         )
-        for at, (train, test) in enumerate(pairs)
+        for index, (train, test) in enumerate(pairs)
     ]
 
 
@@ -54,7 +54,7 @@ def _given(given: Array | None) -> list[Pair]:
         raise InputError(
             "split=given needs a `test_path`, or a `fold` column that marks test rows."
         )
-    return [(None, np.flatnonzero(given == each)) for each in np.unique(given[given >= 0])]
+    return [(None, np.flatnonzero(given == number)) for number in np.unique(given[given >= 0])]
 
 
 def _shuffled(split: SplitSpec, seed: int, y: Array, stratify: bool, units: str) -> Iterator[Pair]:

@@ -39,9 +39,9 @@ class RawTable:
 
     def digest(self) -> str:
         """Equal whenever the same file is read in the same way."""
-        chunks = (each for column in self.columns for each in getattr(column, "chunks", [column]))
-        buffers = (each for chunk in chunks for each in chunk.buffers() if each is not None)
-        return digest(self.names, [zlib.crc32(each) for each in buffers])
+        chunks = (chunk for column in self.columns for chunk in getattr(column, "chunks", [column]))
+        buffers = (buffer for chunk in chunks for buffer in chunk.buffers() if buffer is not None)
+        return digest(self.names, [zlib.crc32(buffer) for buffer in buffers])
 
     def error(self, column: str, position: int, text: str) -> InputError:
         return InputError(f"{self.source}, row {self.lines[position]}, column {column!r}: {text}")

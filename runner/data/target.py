@@ -64,8 +64,8 @@ def _refuse_missing_as_class(
     classes: tuple[str, ...], codes: Array, name: str, spec: DatasetSpec, table: RawTable
 ) -> None:
     """Beside yes and no, R's NA is hardly a third class; beside EU and ASIA it may well be."""
-    odd = [each for each in classes if each.lower() in ("na", "n/a", "nan", "null", "#n/a")]
-    rest = tuple(each.lower() for each in classes if each not in odd)
+    odd = [name for name in classes if name.lower() in ("na", "n/a", "nan", "null", "#n/a")]
+    rest = tuple(name.lower() for name in classes if name not in odd)
     if not odd or spec.missing is not None:
         return
     advice = f"'missing=[{odd[0]}]' leaves those rows out"
@@ -108,6 +108,8 @@ def find_class(label: object, classes: tuple[str, ...]) -> int | None:
     if text in classes:
         return classes.index(text)
     near = [
-        at for at, name in enumerate(classes) if text.casefold() in (name.casefold(), f"{name}.0")
+        index
+        for index, name in enumerate(classes)
+        if text.casefold() in (name.casefold(), f"{name}.0")
     ]
     return near[0] if len(near) == 1 else None

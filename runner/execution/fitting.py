@@ -40,8 +40,8 @@ def set_up(setup: WorkerSetup) -> None:
 
 def keep(key: str, dataset: Dataset, forget: list[str]) -> None:
     _prepared.clear()
-    for each in forget:
-        del _datasets[each]
+    for old in forget:
+        del _datasets[old]
     _datasets[key] = dataset
 
 

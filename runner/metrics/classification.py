@@ -61,7 +61,7 @@ def _cost(sample: Sample, fp: float, fn: float) -> Array:
 
 def _shares(sample: Sample) -> tuple[Array, Array, Array]:
     """Actual and predicted class shares, and the accuracy that they give by chance."""
-    actual, predicted = (each / each.sum(axis=1, keepdims=True) for each in sample.counts[1:])
+    actual, predicted = (counts / counts.sum(axis=1, keepdims=True) for counts in sample.counts[1:])
     return actual, predicted, (actual * predicted).sum(axis=1)
 
 
@@ -89,7 +89,7 @@ def _precision_area(ranking: Ranking) -> Array:
 def _one_against_rest(area: Callable[[Ranking], Array], sample: Sample) -> Array:
     target = sample.target
     classes = range(len(target.classes)) if target.positive is None else [target.positive]
-    return np.mean([area(sample.ranking(each)) for each in classes], axis=0)
+    return np.mean([area(sample.ranking(name)) for name in classes], axis=0)
 
 
 def _surprises(sample: Sample) -> Array:

@@ -245,29 +245,29 @@ class FunctionCall:
             with warnings.catch_warnings(action="ignore"):
                 return np.array(
                     [
-                        np.nan if skip else self._one(function, arguments, sample, at)
-                        for at, skip in enumerate(undefined)
+                        np.nan if skip else self._one(function, arguments, sample, index)
+                        for index, skip in enumerate(undefined)
                     ]
                 )
         except (Exception, SystemExit) as error:
             raise MetricError(error) from error
 
     def _one(
-        self, function: Callable[..., Any], arguments: dict[str, Any], sample: Sample, at: int
+        self, function: Callable[..., Any], arguments: dict[str, Any], sample: Sample, index: int
     ) -> float:
         target = sample.target
-        rows = np.repeat(np.arange(sample.copies.shape[1]), sample.copies[at].astype(int))
-        if not sample.total[at]:
+        rows = np.repeat(np.arange(sample.copies.shape[1]), sample.copies[index].astype(int))
+        if not sample.total[index]:
             return np.nan
-        position, at = at, min(at, len(sample.y) - 1)
-        y, answers = sample.y[at, rows], sample.values[at, rows]
+        position, index = index, min(index, len(sample.y) - 1)
+        y, answers = sample.y[index, rows], sample.values[index, rows]
         if sample.row_weights is not None:
-            arguments = arguments | {"sample_weight": sample.row_weights[at, rows]}
+            arguments = arguments | {"sample_weight": sample.row_weights[index, rows]}
         if self.needs == "labels":
             y, answers = target.labels[y], target.labels[answers]
         elif self.needs != "numbers":
             assert sample.scores is not None
-            answers = sample.scores[at, rows]
+            answers = sample.scores[index, rows]
             if target.positive is not None:
                 y, answers = (y == target.positive).astype(int), answers[:, target.positive]
         try:

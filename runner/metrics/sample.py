@@ -56,15 +56,15 @@ class Sample:
         predicted: Sequence[Predicted],
         features: Sequence[int],
     ) -> "Sample":
-        scores = [each.scores for each in predicted if each.scores is not None]
+        scores = [answers.scores for answers in predicted if answers.scores is not None]
         index = _stacked(rows)
-        sizes = np.array([len(each) for each in rows])
+        sizes = np.array([len(row) for row in rows])
         return cls(
             target=target,
             y=target.y[index],
-            values=_stacked([each.values for each in predicted]),
+            values=_stacked([answers.values for answers in predicted]),
             scores=_stacked(scores).astype(float, copy=False) if len(scores) == len(rows) else None,
-            has_probabilities=all(each.probabilities is not None for each in predicted),
+            has_probabilities=all(answers.probabilities is not None for answers in predicted),
             copies=np.arange(index.shape[1]) < sizes[:, None],
             row_weights=None if target.weights is None else target.weights[index],
             features=np.array(features),

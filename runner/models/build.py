@@ -173,7 +173,7 @@ def class_parameters(parameters: dict[str, Any], target: Target, key: str) -> di
     for name, value in parameters.items() if target.classes else ():
         last = name.rpartition("__")[2]
         if last == "class_weight" and isinstance(value, dict):
-            named[name] = {label(each): weight for each, weight in value.items()}
+            named[name] = {label(given): weight for given, weight in value.items()}
         elif isinstance(value, str | int):
             answers_it = parameters.get(name.removesuffix(last) + "strategy") == "constant"
             if last == "pos_label" or (last == "constant" and answers_it):

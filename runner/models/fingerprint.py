@@ -111,7 +111,7 @@ class Fingerprints:
         if type(value) in (dict, types.MappingProxyType):
             named = [value.get(key) for key in ("_target_", "function")]
             named += [value.get("path")] if "_target_" in value else []
-            paths = [self._path(each) for each in named if isinstance(each, str)]
+            paths = [self._path(path) for path in named if isinstance(path, str)]
             return ("dict", paths, [self.describe(item) for item in value.items()])
         if type(value) in (list, tuple):
             return [self.describe(item) for item in value]
@@ -186,6 +186,10 @@ def _cells(function: types.FunctionType) -> list[tuple[str, Any]]:
 
 
 def _operands(code: types.CodeType, *operations: str) -> set[str]:
-    names = {each.argval for each in dis.get_instructions(code) if each.opname in operations}
-    inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
-    return names.union(*(_operands(each, *operations) for each in inner))
+    names = {
+        instruction.argval
+        for instruction in dis.get_instructions(code)
+        if instruction.opname in operations
+    }
+    inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
+    return names.union(*(_operands(nested, *operations) for nested in inner))

@@ -165,7 +165,7 @@ class Learner:
         answers = np.asarray(answers).ravel()
         if not self._own_labels:
             return self._seen[answers.astype(int)]
-        position = {label: at for at, label in enumerate(self._labels.tolist())}
+        position = {label: index for index, label in enumerate(self._labels.tolist())}
         try:
             return np.array([position[answer] for answer in answers.tolist()], dtype=int)
         except KeyError as error:

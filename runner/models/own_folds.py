@@ -82,7 +82,7 @@ class OwnFolds:
     """A scikit-learn splitter that stands in for an estimator's `cv`."""
 
     def __init__(
-        self, cv: Any, rows: _TrainingRows, by_time: bool, has_classes: bool, seed: int
+        self, cv: Any, rows: _TrainingRows, *, by_time: bool, has_classes: bool, seed: int
     ) -> None:
         self._cv, self._rows, self._by_time = cv, rows, by_time
         self._has_classes, self._seed = has_classes, seed
@@ -133,7 +133,7 @@ def respecting(dependence: Dependence, parts: Sequence[Any], table: Any) -> Iter
         values = times if by_time else groups
         if values is not None and (_splits_by_row(cv) or hasattr(cv, "get_n_splits")):
             rows = _TrainingRows(table, values)
-            part.cv = OwnFolds(cv, rows, by_time, has_classes, seed)
+            part.cv = OwnFolds(cv, rows, by_time=by_time, has_classes=has_classes, seed=seed)
             replaced.append((part, cv, rows))
     try:
         yield

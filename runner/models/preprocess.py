@@ -25,15 +25,15 @@ class Standard:
     """
 
     def fit(self, features: Sequence[Column], rows: Array) -> "Standard":
-        numbers = [at for at, column in enumerate(features) if column.kind != "category"]
+        numbers = [index for index, column in enumerate(features) if column.kind != "category"]
         step = max(1, _BLOCK_CELLS // len(rows))
         self._blocks = [
             _scaling(features, numbers[start : start + step], rows)
             for start in range(0, len(numbers), step)
         ]
         self._slots = {
-            at: _slots(column, rows)
-            for at, column in enumerate(features)
+            index: _slots(column, rows)
+            for index, column in enumerate(features)
             if column.kind == "category"
         }
         return self
@@ -50,8 +50,8 @@ class Standard:
             block /= scale
             out[:, start : start + len(columns)] = block.T
             start += len(columns)
-        for at, slots in self._slots.items():
-            slot = slots[features[at].values[rows]]
+        for index, slots in self._slots.items():
+            slot = slots[features[index].values[rows]]
             seen = np.flatnonzero(slot >= 0)
             out[seen, start + slot[seen]] = 1
             start += int(slots.max()) + 1
@@ -60,8 +60,8 @@ class Standard:
 
 def _gathered(features: Sequence[Column], columns: Sequence[int], rows: Array) -> Array:
     block = np.empty((len(columns), len(rows)))
-    for line, at in zip(block, columns, strict=True):
-        line[:] = features[at].values[rows]
+    for line, index in zip(block, columns, strict=True):
+        line[:] = features[index].values[rows]
     return block
 
 
@@ -72,7 +72,7 @@ def _scaling(
     missing = np.isnan(block)
     empty = np.asarray(missing.all(axis=1))
     if empty.any():
-        columns = [at for at, is_empty in zip(columns, empty, strict=True) if not is_empty]
+        columns = [index for index, is_empty in zip(columns, empty, strict=True) if not is_empty]
         block, missing = block[~empty], missing[~empty]
     median = np.array(
         [[np.median(line[~gaps])] for line, gaps in zip(block, missing, strict=True)]

@@ -110,7 +110,7 @@ class Refitted:
             pairs = zip(table.names[-data.shape[1] :], data.items(), strict=True)
             converted = {name for name, (_, cells) in pairs if not is_string_dtype(cells.dropna())}
         parser, features = ColumnParser(table, self._spec), []
-        names = {tidy(each).casefold(): each for each in table.names}
+        names = {tidy(name).casefold(): name for name in table.names}
         for fitted in self._columns:
             name = fitted.name if fitted.name in table.names else names.get(fitted.name.casefold())
             if name is None:
@@ -130,8 +130,8 @@ class Refitted:
         """The column in the codes of the fit. pandas has `converted` 01 to 1, or TRUE to True."""
         form = _value if converted else str.casefold if self._merges else str
         positions = defaultdict(list)
-        for at, level in enumerate(fitted.levels):
-            positions[form(level)].append(at)
+        for index, level in enumerate(fitted.levels):
+            positions[form(level)].append(index)
         codes: list[int] = []
         unseen: list[str] = []
         for level in column.levels:
@@ -139,7 +139,8 @@ class Refitted:
             if len(found) > 1:
                 raise InputError(
                     f"column {column.name!r}: {level} could be any of "
-                    f"{listed(fitted.levels[at] for at in found)}. Read the column as text, or "
+                    f"{listed(fitted.levels[index] for index in found)}. Read the column as "
+                    "text, or "
                     "pass the file's path."
                 )
             if found:

@@ -20,8 +20,8 @@ def send(link: Any, message: Any) -> None:
 
     body = cloudpickle.dumps(message, protocol=5, buffer_callback=stays_inside)
     link.send_bytes(len(large).to_bytes(4, "little") + body)
-    for each in large:
-        link.send_bytes(each)
+    for view in large:
+        link.send_bytes(view)
 
 
 def receive_raw(link: Any) -> Raw:

@@ -28,15 +28,15 @@ def report(analysis: Analysis) -> ReportView:
     info, styles = analysis.info, figures.Styles()
     cells = sum(len(board.models) * len(board.metrics) for board in analysis.leaderboards)
     boards = [
-        _board(board, at, len(analysis.leaderboards), styles, cells < _INTERVAL_CELLS)
-        for at, board in enumerate(analysis.leaderboards)
+        _board(board, index, len(analysis.leaderboards), styles, cells < _INTERVAL_CELLS)
+        for index, board in enumerate(analysis.leaderboards)
     ]
     overalls = [
         OverallView(o.title, tables.overall(o), tables.matrix(o), figures.ranks(o, styles))
         for o in analysis.overalls
     ]
     noticed: dict[str, list[str]] = {}
-    for board in (each for each in boards if each.notice):
+    for board in (board for board in boards if board.notice):
         noticed.setdefault(board.notice, []).append(board.title)
     notices = [
         text if len(boards) == 1 else f"{listed(titles)}: {text}"
@@ -64,8 +64,8 @@ def report(analysis: Analysis) -> ReportView:
             allow_unicode=True,
         ),
     )
-    for at, figure in enumerate(view.figures, 1):
-        figure.name = f"{at:02}-{figure.name}"
+    for index, figure in enumerate(view.figures, 1):
+        figure.name = f"{index:02}-{figure.name}"
     return view
 
 
@@ -104,48 +104,56 @@ def data_notes(record: BoardRecord) -> list[str]:
 
 
 def _board(
-    board: Leaderboard, at: int, count: int, styles: figures.Styles, intervals: bool
+    leaderboard: Leaderboard, index: int, count: int, styles: figures.Styles, intervals: bool
 ) -> BoardView:
-    record, target = board.board.record, board.board.target
+    record, target = leaderboard.board.record, leaderboard.board.target
     crowded = count > _MANY_BOARDS
-    sound = [model for model in board.models if not model.failures]
+    sound = [model for model in leaderboard.models if not model.failures]
     leaders = [model for model in sound if not model.model.record.baseline][: 3 if crowded else 5]
     drawn = {
-        m.label: Diagnostics(board.board, m) for m in (leaders if target.classes else leaders[:1])
+        m.label: Diagnostics(leaderboard.board, m)
+        for m in (leaders if target.classes else leaders[:1])
     }
     classes = len(target.classes)
     room = max(1, _MATRIX_CELLS // count // (classes * (classes + 6) + 20)) if classes else 0
     models = []
     for model in sound[:room]:
-        each = drawn.get(model.label) or Diagnostics(board.board, model)
-        models.append(ModelView(model.label, tables.confusion(each), tables.per_class(each)))
-    note = "Counts are pooled over folds, with each row once a repeat."
+        diagnostics = drawn.get(model.label) or Diagnostics(leaderboard.board, model)
+        models.append(
+            ModelView(model.label, tables.confusion(diagnostics), tables.per_class(diagnostics))
+        )
+    note = "Counts are pooled over folds, with diagnostics row once a repeat."
     if len(models) < len(sound):
         note += (
             f" The first {len(models)} of {len(sound)} models are shown; `report RUN "
             "'models=[NAME]'` shows another."
         )
-    more = [tables.chosen(board), *([tables.training(board)] if board.board.train_scores else [])]
-    title = file_name(board.title).encode("ascii", "ignore").decode()
-    pictures = list(figures.of_board(board, list(drawn.values()), styles, 4 if crowded else 1))
+    more = [
+        tables.chosen(leaderboard),
+        *([tables.training(leaderboard)] if leaderboard.board.train_scores else []),
+    ]
+    title = file_name(leaderboard.title).encode("ascii", "ignore").decode()
+    pictures = list(
+        figures.of_board(leaderboard, list(drawn.values()), styles, 4 if crowded else 1)
+    )
     for figure in pictures:
         figure.name = f"{title}-{figure.name}"
     credit = record.spec.get("credit")
     return BoardView(
-        anchor=f"dataset-{at + 1}",
-        title=board.title,
-        verdict=verdict.of_board(board),
+        anchor=f"dataset-{index + 1}",
+        title=leaderboard.title,
+        verdict=verdict.of_board(leaderboard),
         summary=summary(record, target),
         notice=record.spec.get("notice", ""),
         about=" ".join(
             filter(None, [record.spec.get("description"), credit and f"Data: {credit}."])
         ),
         notes=data_notes(record),
-        table=tables.leaderboard(board, intervals),
+        table=tables.leaderboard(leaderboard, intervals),
         more_tables=[table for table in more if table.rows],
         columns=tables.columns(record.roles),
         figures=pictures,
         models=models,
         models_note=note,
-        slider=slider(board, list(drawn.values())),
+        slider=slider(leaderboard, list(drawn.values())),
     )

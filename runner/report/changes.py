@@ -19,8 +19,10 @@ def _signed(change: Change, places: int) -> str:
 
 
 def view(comparison: Comparison) -> ComparisonView:
-    ranking = [each for each in comparison.changes if each.ranking]
-    others = [each for each in comparison.changes if not each.ranking and each.direction != "same"]
+    ranking = [change for change in comparison.changes if change.ranking]
+    others = [
+        change for change in comparison.changes if not change.ranking and change.direction != "same"
+    ]
     tables = [_table("Ranking metric", ranking), _table("Other metrics that moved", others)]
     lost, verdict = comparison.lost, _verdict(ranking, others)
     return ComparisonView(
@@ -35,7 +37,7 @@ def view(comparison: Comparison) -> ComparisonView:
 def _verdict(ranking: list[Change], others: list[Change]) -> str:
     if not ranking and not others:
         return "The runs have no score in common."
-    moved = [each for each in ranking if each.direction != "same"]
+    moved = [change for change in ranking if change.direction != "same"]
     if not moved and not others:
         return "No score that the runs share has changed."
     parts = [] if moved else ["No ranking score changed, but other metrics did."]
@@ -65,26 +67,26 @@ def _clearly(direction: str, changes: list[Change]) -> str:
 
 def _table(title: str, changes: list[Change]) -> Table:
     rows = []
-    for each in sorted(
+    for shown in sorted(
         changes, key=lambda c: (c.direction == "same", not _is_clear(c), c.direction != "worse")
     )[:MOST_ROWS]:
-        places = decimals([each.old, each.new])
-        if each.direction == "same":
+        places = decimals([shown.old, shown.new])
+        if shown.direction == "same":
             judgement = Cell("unchanged")
-        elif each.p is None:
-            judgement = Cell(f"{each.direction}, not tested")
+        elif shown.p is None:
+            judgement = Cell(f"{shown.direction}, not tested")
         else:
             words = (
-                f"clearly {each.direction}"
-                if _is_clear(each)
-                else f"{each.direction}, within noise"
+                f"clearly {shown.direction}"
+                if _is_clear(shown)
+                else f"{shown.direction}, within noise"
             )
-            test = f"{p_value(each.p)}, {'paired' if each.paired else 'unpaired'}"
-            judgement = Cell(words, test, each.p, strong=_is_clear(each))
-        scores = [Cell(number(value, places), sort=value) for value in (each.old, each.new)]
-        change = Cell(_signed(each, places), sort=each.new - each.old)
+            test = f"{p_value(shown.p)}, {'paired' if shown.paired else 'unpaired'}"
+            judgement = Cell(words, test, shown.p, strong=_is_clear(shown))
+        scores = [Cell(number(value, places), sort=value) for value in (shown.old, shown.new)]
+        change = Cell(_signed(shown, places), sort=shown.new - shown.old)
         rows.append(
-            [Cell(each.dataset), Cell(each.model), Cell(each.metric), *scores, change, judgement]
+            [Cell(shown.dataset), Cell(shown.model), Cell(shown.metric), *scores, change, judgement]
         )
     names = [Heading(text, False) for text in ("dataset", "model", "metric")]
     headings = [

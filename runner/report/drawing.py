@@ -101,15 +101,15 @@ def _label_x(axes: Axes, text: str, height: float) -> None:
 
 def _intervals(chart: Chart) -> Figure:
     """A line a model: its folds as ticks, its interval as a bar and its mean as a marker."""
-    names = [_short(each.label) for each in chart.series]
+    names = [_short(series.label) for series in chart.series]
     height = max(1.0, min(_HEIGHT + 0.6, 0.48 * len(names)), 0.24 * len(names))
     figure, axes = _canvas(height, 0.25 + _LETTER * max(map(len, names)), 0.55)
-    for at, (series, name) in enumerate(zip(chart.series, names, strict=True)):
+    for index, (series, name) in enumerate(zip(chart.series, names, strict=True)):
         look = _look(series)
         _line(
             axes,
             series.y,
-            [at] * len(series.y),
+            [index] * len(series.y),
             color=look["color"],
             marker="|",
             linestyle="",
@@ -119,12 +119,14 @@ def _intervals(chart: Chart) -> Figure:
         _line(
             axes,
             [*series.low, *series.high],
-            [at] * 2 * len(series.low),
+            [index] * 2 * len(series.low),
             color=look["color"],
             linewidth=2.5,
         )
-        _line(axes, series.x, [at], markersize=7.5, markeredgewidth=1.5, **look)
-        axes.text(-0.025, at, name, ha="right", va="center", transform=axes.get_yaxis_transform())
+        _line(axes, series.x, [index], markersize=7.5, markeredgewidth=1.5, **look)
+        axes.text(
+            -0.025, index, name, ha="right", va="center", transform=axes.get_yaxis_transform()
+        )
     axes.autoscale_view()
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.yaxis.set_visible(False)
@@ -135,11 +137,11 @@ def _intervals(chart: Chart) -> Figure:
 
 
 def _plane(chart: Chart) -> Figure:
-    names = [_short(each.label, 56) for each in chart.series if each.label]
+    names = [_short(series.label, 56) for series in chart.series if series.label]
     across = max(1, min(3, int((_WIDTH - 0.4) / (0.5 + _LETTER * max(map(len, names), default=1)))))
     key_height = _LINE * -(-len(names) // across)
     figure, axes = _canvas(_HEIGHT, 0.85, 0.6 + key_height)
-    for at, series in enumerate(chart.series):
+    for index, series in enumerate(chart.series):
         look, dashes = _look(series), _DASHES[series.style % len(_DASHES)]
         if chart.kind == "cloud":
             _line(
@@ -185,8 +187,8 @@ def _plane(chart: Chart) -> Figure:
             )
         if series.label:
             x, y = (
-                0.25 + (at % across) * (_WIDTH - 0.3) / across,
-                key_height - _LINE * (at // across + 0.3),
+                0.25 + (index % across) * (_WIDTH - 0.3) / across,
+                key_height - _LINE * (index // across + 0.3),
             )
             inches = {"transform": figure.dpi_scale_trans}
             key = (
@@ -196,7 +198,7 @@ def _plane(chart: Chart) -> Figure:
             )
             figure.add_artist(Line2D([x, x + 0.16, x + 0.32], [y] * 3, **key))  # type: ignore[arg-type]
             figure.text(
-                x + 0.38, y, names[at], va="center", size=9.5, transform=figure.dpi_scale_trans
+                x + 0.38, y, names[index], va="center", size=9.5, transform=figure.dpi_scale_trans
             )
     _scale(axes, chart)
     return figure
@@ -237,19 +239,23 @@ def _scale(axes: Axes, chart: Chart) -> None:
 
 def _ranks(chart: Chart) -> Figure:
     """A critical-difference diagram: a bar joins models that the tests cannot tell apart."""
-    names = [f"{_short(each.label, 22)} ({each.x[0]:.2f})" for each in chart.series]
+    names = [f"{_short(series.label, 22)} ({series.x[0]:.2f})" for series in chart.series]
     top = 0.5 * len(chart.bars) + 0.3
     height = 0.25 * (len(names) + top + 0.5)
     figure, axes = _canvas(height, 0.25 + _LETTER * max(map(len, names)), 0.55)
-    for at, (series, name) in enumerate(zip(chart.series, names, strict=True)):
+    for index, (series, name) in enumerate(zip(chart.series, names, strict=True)):
         look = _look(series)
         _line(
-            axes, [0.7, series.x[0], series.x[0]], [at, at, -top], color=look["color"], linewidth=1
+            axes,
+            [0.7, series.x[0], series.x[0]],
+            [index, index, -top],
+            color=look["color"],
+            linewidth=1,
         )
-        _line(axes, series.x, [at], markersize=6, **look)
-        axes.text(-0.02, at, name, ha="right", va="center", transform=axes.get_yaxis_transform())
-    for at, members in enumerate(chart.bars):
-        ranks, level = [chart.series[member].x[0] for member in members], -top + 0.5 * at + 0.1
+        _line(axes, series.x, [index], markersize=6, **look)
+        axes.text(-0.02, index, name, ha="right", va="center", transform=axes.get_yaxis_transform())
+    for index, members in enumerate(chart.bars):
+        ranks, level = [chart.series[member].x[0] for member in members], -top + 0.5 * index + 0.1
         _line(axes, ranks, [level] * len(ranks), color=INK, linewidth=1.8, marker="o", markersize=5)
     axes.set(
         xlim=(0.7, max(len(names), chart.series[-1].x[0]) + 0.2),

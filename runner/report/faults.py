@@ -9,12 +9,14 @@ from runner.report.view import (
 )
 
 
-def grouped(boards: Sequence[Leaderboard]) -> tuple[list[FaultView], list[FaultView]]:
+def grouped(leaderboards: Sequence[Leaderboard]) -> tuple[list[FaultView], list[FaultView]]:
     groups: tuple[dict[str, list[str]], dict[str, list[str]]] = ({}, {})
     tracebacks: dict[str, str] = {}
-    for board in boards:
-        for model in board.models:
-            name = model.label if len(boards) == 1 else f"{model.label} on {board.title}"
+    for leaderboard in leaderboards:
+        for model in leaderboard.models:
+            name = (
+                model.label if len(leaderboards) == 1 else f"{model.label} on {leaderboard.title}"
+            )
             for failure in model.failures:
                 groups[0].setdefault(failure.message, []).append(name)
                 tracebacks.setdefault(failure.message, failure.traceback)
@@ -37,9 +39,9 @@ def grouped(boards: Sequence[Leaderboard]) -> tuple[list[FaultView], list[FaultV
     return failures, warnings
 
 
-def alert(boards: Sequence[Leaderboard]) -> str:
+def alert(leaderboards: Sequence[Leaderboard]) -> str:
     """What the failures mean for the ranking."""
-    models = [model for board in boards for model in board.models]
+    models = [model for leaderboard in leaderboards for model in leaderboard.models]
     sentences = []
     if any(model.failures for model in models):
         sentences.append("Some fits failed, and those models are not ranked.")

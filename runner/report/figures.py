@@ -48,10 +48,12 @@ def _axis(metric: Metric) -> str:
     return with_direction(metric.name, metric.higher)
 
 
-def _interval(board: Leaderboard, models: Sequence[ScoredModel]) -> dict[str, list[float]]:
-    scores = [model.scores[board.metric.name] for model in models]
+def _interval(leaderboard: Leaderboard, models: Sequence[ScoredModel]) -> dict[str, list[float]]:
+    scores = [model.scores[leaderboard.metric.name] for model in models]
     ends = [
-        (each.low, each.high) for each in scores if each.low is not None and each.high is not None
+        (score.low, score.high)
+        for score in scores
+        if score.low is not None and score.high is not None
     ]
     return (
         {"low": _floats(e[0] for e in ends), "high": _floats(e[1] for e in ends)}
@@ -61,88 +63,109 @@ def _interval(board: Leaderboard, models: Sequence[ScoredModel]) -> dict[str, li
 
 
 def of_board(
-    board: Leaderboard, leaders: Sequence[Diagnostics], styles: Styles, thin: int
+    leaderboard: Leaderboard, leaders: Sequence[Diagnostics], styles: Styles, thin: int
 ) -> Iterator[Figure]:
     """`thin` keeps every so-many-th point of a curve or a cloud."""
-    if not board.ranked:
+    if not leaderboard.ranked:
         return
-    yield _scores(board, styles)
-    if len(board.ranked) > 1:
-        yield _times(board, styles)
-    yield from list(_sweeps(board, styles))[:_MOST_SWEEPS]
-    if leaders and board.board.target.classes:
+    yield _scores(leaderboard, styles)
+    if len(leaderboard.ranked) > 1:
+        yield _times(leaderboard, styles)
+    yield from list(_sweeps(leaderboard, styles))[:_MOST_SWEEPS]
+    if leaders and leaderboard.board.target.classes:
         yield from _curves(leaders, styles, thin)
         yield from _calibration(leaders, styles)
     elif leaders:
         yield from _errors(leaders[0], styles, thin)
 
 
-def _first(board: Leaderboard, most: int) -> tuple[list[ScoredModel], str]:
+def _first(leaderboard: Leaderboard, most: int) -> tuple[list[ScoredModel], str]:
     """The leaders and the baseline, and a few words on any that are left out."""
-    others = [model for model in board.ranked if model is not board.baseline][: most - 1]
-    models = [model for model in board.ranked if model in others or model is board.baseline]
+    others = [model for model in leaderboard.ranked if model is not leaderboard.baseline][
+        : most - 1
+    ]
+    models = [
+        model for model in leaderboard.ranked if model in others or model is leaderboard.baseline
+    ]
     note = ""
-    if board.baseline and len(others) > 1:
+    if leaderboard.baseline and len(others) > 1:
         ends = [
-            *map(board.mean, others),
-            *(v for e in _interval(board, others).values() for v in e),
+            *map(leaderboard.mean, others),
+            *(v for e in _interval(leaderboard, others).values() for v in e),
         ]
         # A baseline that far off would squeeze all the others into one spot.
-        if min(abs(board.mean(board.baseline) - end) for end in ends) > 2 * np.ptp(ends) > 0:
+        if (
+            min(abs(leaderboard.mean(leaderboard.baseline) - end) for end in ends)
+            > 2 * np.ptp(ends)
+            > 0
+        ):
             models, note = (
                 others,
-                f" The baseline, at {number(board.mean(board.baseline))}, is off the scale.",
+                f" The baseline, at {number(leaderboard.mean(leaderboard.baseline))}, is "
+                "off the scale.",
             )
-    if len(models) + bool(note) < len(board.ranked):
-        note += f" {len(models)} of {len(board.ranked)} models are drawn."
+    if len(models) + bool(note) < len(leaderboard.ranked):
+        note += f" {len(models)} of {len(leaderboard.ranked)} models are drawn."
     return models, note
 
 
-def _scores(board: Leaderboard, styles: Styles) -> Figure:
-    models, thinned = _first(board, _MOST_INTERVALS)
+def _scores(leaderboard: Leaderboard, styles: Styles) -> Figure:
+    models, thinned = _first(leaderboard, _MOST_INTERVALS)
     series = []
     for model in models:
-        score = model.scores[board.metric.name]
+        score = model.scores[leaderboard.metric.name]
         folds = score.values[score.known]
         if len(folds) > _FOLD_TICKS:
             folds = np.quantile(folds, np.linspace(0, 1, _FOLD_TICKS), method="nearest")
-        filled = not board.is_behind(model)
+        filled = not leaderboard.is_behind(model)
         series.append(
             styles.series(
-                model, [board.mean(model)], folds, filled=filled, **_interval(board, [model])
+                model,
+                [leaderboard.mean(model)],
+                folds,
+                filled=filled,
+                **_interval(leaderboard, [model]),
             )
         )
     caption = (
         "Means with 95% intervals"
-        + "; ticks are folds" * (len(board.board.folds) > 1)
+        + "; ticks are folds" * (len(leaderboard.board.folds) > 1)
         + ". A hollow marker is clearly behind the leader."
     )
-    return Figure("scores", caption + thinned, Chart("intervals", _axis(board.metric), "", series))
+    return Figure(
+        "scores", caption + thinned, Chart("intervals", _axis(leaderboard.metric), "", series)
+    )
 
 
-def _times(board: Leaderboard, styles: Styles) -> Figure:
-    models, thinned = _first(board, _MOST_POINTS)
+def _times(leaderboard: Leaderboard, styles: Styles) -> Figure:
+    models, thinned = _first(leaderboard, _MOST_POINTS)
     series = [
         styles.series(
             model,
             [max(model.seconds("fit") or 0, 1e-5)],
-            [board.mean(model)],
-            **_interval(board, [model]),
+            [leaderboard.mean(model)],
+            **_interval(leaderboard, [model]),
         )
         for model in models
     ]
-    chart = Chart("points", "seconds to fit one fold", _axis(board.metric), series, log_x=True)
+    chart = Chart(
+        "points", "seconds to fit one fold", _axis(leaderboard.metric), series, log_x=True
+    )
     return Figure("time", "Score against fit time." + thinned, chart)
 
 
-def _sweeps(board: Leaderboard, styles: Styles) -> Iterator[Figure]:
+def _sweeps(leaderboard: Leaderboard, styles: Styles) -> Iterator[Figure]:
     families: dict[tuple[str, str], list[ScoredModel]] = defaultdict(list)
-    for model in board.ranked:
+    for model in leaderboard.ranked:
         for parameter in model.model.record.setting:
             families[model.model.record.name, parameter].append(model)
-    in_order = [model.record.setting for model in board.board.models]
+    in_order = [model.record.setting for model in leaderboard.board.models]
     for (name, parameter), models in families.items():
-        values = list(dict.fromkeys(each[parameter] for each in in_order if parameter in each))
+        values = list(
+            dict.fromkeys(
+                parameters[parameter] for parameters in in_order if parameter in parameters
+            )
+        )
         numeric = all(isinstance(value, int | float) for value in values)
         if len({model.model.record.setting[parameter] for model in models}) < 2 or (
             not numeric and len(values) > 8
@@ -158,15 +181,17 @@ def _sweeps(board: Leaderboard, styles: Styles) -> Iterator[Figure]:
         series = []
         for label, points in list(lines.items())[:5]:
             points = sorted(points, key=lambda point: point[0])[:: 1 + len(points) // 101]
-            x, y = _floats(p[0] for p in points), _floats(board.mean(p[1]) for p in points)
+            x, y = _floats(p[0] for p in points), _floats(leaderboard.mean(p[1]) for p in points)
             ends: dict[str, Any] = (
-                _interval(board, [p[1] for p in points]) if len(lines) == 1 else {}
+                _interval(leaderboard, [p[1] for p in points]) if len(lines) == 1 else {}
             )
             series.append(Series(label, styles.of(label), x, y, **ends))
         ordered = sorted(values) if numeric else []
         log_x = numeric and ordered[0] > 0 and ordered[-1] > 5 * ordered[len(ordered) // 2]
         names = [] if numeric else [str(value) for value in values]
-        chart = Chart("lines", parameter, _axis(board.metric), series, x_names=names, log_x=log_x)
+        chart = Chart(
+            "lines", parameter, _axis(leaderboard.metric), series, x_names=names, log_x=log_x
+        )
         yield Figure("sweep", f"{name} against {parameter}.", chart)
 
 
@@ -177,14 +202,14 @@ def _pair(
         return
     x = _floats(GRID[::thin])
     roc, recall = [], []
-    for label, style, each in named:
-        own = _floats(each.own)
-        text = f"{label} ({number(each.auc, 3)})"
+    for label, style, curves in named:
+        own = _floats(curves.own)
+        text = f"{label} ({number(curves.auc, 3)})"
         roc.append(
-            Series(text, style, [0, *x], [0, *_floats(each.tpr[::thin])], mark=(own[0], own[1]))
+            Series(text, style, [0, *x], [0, *_floats(curves.tpr[::thin])], mark=(own[0], own[1]))
         )
         recall.append(
-            Series(label, style, x, _floats(each.precision[::thin]), mark=(own[1], own[2]))
+            Series(label, style, x, _floats(curves.precision[::thin]), mark=(own[1], own[2]))
         )
     marks = "averaged over folds. A marker is the model's own threshold"
     chart = Chart(
@@ -206,13 +231,13 @@ def _curves(leaders: Sequence[Diagnostics], styles: Styles, thin: int) -> Iterat
         share = float(np.average(target.y == target.positive, weights=target.weights))
         yield from _pair(named, f"for the class {target.classes[target.positive]}", share, thin)
         return
-    for each in [each for each in leaders if each.predicted.scores is not None][
+    for model in [leader for leader in leaders if leader.predicted.scores is not None][
         : 2 if thin == 1 else 1
     ]:
         named = [
-            (f"class {name}", at, c)
-            for at, name in enumerate(target.classes)
-            if (c := each.curves(at))
+            (f"class {name}", index, c)
+            for index, name in enumerate(target.classes)
+            if (c := model.curves(index))
         ]
         hardest = sorted(named, key=lambda one: one[2].auc)[:_MOST_CLASSES]
         which = (
@@ -221,13 +246,16 @@ def _curves(leaders: Sequence[Diagnostics], styles: Styles, thin: int) -> Iterat
             else f"each of its {len(hardest)} hardest classes"
         )
         named = [
-            (name, at, c) for at, (name, _, c) in enumerate(sorted(hardest, key=lambda one: one[1]))
+            (name, index, c)
+            for index, (name, _, c) in enumerate(sorted(hardest, key=lambda one: one[1]))
         ]
-        yield from _pair(named, f"of {each.scored.label}, {which} against the rest", None, thin)
+        yield from _pair(named, f"of {model.scored.label}, {which} against the rest", None, thin)
 
 
 def _calibration(leaders: Sequence[Diagnostics], styles: Styles) -> Iterator[Figure]:
-    series = [styles.series(each.scored, *bins) for each in leaders if (bins := each.calibration())]
+    series = [
+        styles.series(leader.scored, *bins) for leader in leaders if (bins := leader.calibration())
+    ]
     if series:
         of = "predicted probability" + (
             " of the likeliest class" if leaders[0].target.positive is None else ""

@@ -16,6 +16,8 @@ Entry = tuple[str, RunInfo, Standing]
 
 @dataclass
 class Timeline:
+    """The scores on one dataset, run by run."""
+
     title: str
     table: Table
     figures: list[Figure]
@@ -58,16 +60,18 @@ def _ranks(standing: Standing, metric: str) -> dict[str, int]:
 def _timeline(title: str, entries: list[Entry]) -> Timeline:
     latest = entries[-1][2]
     metric = latest.metric
-    models = list(dict.fromkeys(label for _, _, each in reversed(entries) for label in each.scores))
+    models = list(dict.fromkeys(label for _, _, then in reversed(entries) for label in then.scores))
     changes = [[], *(_changes(*pair) for pair in pairwise(entries))]
     places = decimals(
-        scores.get(metric) for _, _, each in entries for scores in each.scores.values()
+        scores.get(metric) for _, _, then in entries for scores in then.scores.values()
     )
     rows = []
-    for at, ((link, info, standing), changed) in enumerate(zip(entries, changes, strict=True), 1):
+    for index, ((link, info, standing), changed) in enumerate(
+        zip(entries, changes, strict=True), 1
+    ):
         state = {0: "", 3: "a fit failed", 4: "a gate failed"}[info.status]
         when = Cell(info.created[:19].replace("T", " "), link=link)
-        row = [Cell(str(at), sort=at), when, Cell(", ".join(filter(None, [*changed, state])))]
+        row = [Cell(str(index), sort=index), when, Cell(", ".join(filter(None, [*changed, state])))]
         for label in models[:_MOST_COLUMNS]:
             value, rank = (
                 standing.scores.get(label, {}).get(metric),
@@ -86,22 +90,22 @@ def _timeline(title: str, entries: list[Entry]) -> Timeline:
         *map(Heading, models[:_MOST_COLUMNS]),
     ]
     axis = with_direction(metric, latest.higher)
-    breaks = [at + 0.5 for at, changed in enumerate(changes) if changed]
+    breaks = [index + 0.5 for index, changed in enumerate(changes) if changed]
     figures = []
     for name, y_label, values in (
         (
             "scores",
             axis,
             [
-                {m: s[metric] for m, s in each.scores.items() if metric in s}
-                for _, _, each in entries
+                {m: s[metric] for m, s in then.scores.items() if metric in s}
+                for _, _, then in entries
             ],
         ),
-        ("ranks", "rank", [dict(_ranks(each, metric)) for _, _, each in entries]),
+        ("ranks", "rank", [dict(_ranks(then, metric)) for _, _, then in entries]),
     ):
-        x = [float(at) for at in range(1, len(entries) + 1)]
+        x = [float(index) for index in range(1, len(entries) + 1)]
         series = [
-            Series(m, style, x, [each.get(m, float("nan")) for each in values])
+            Series(m, style, x, [value.get(m, float("nan")) for value in values])
             for style, m in enumerate(models[:_MOST_LINES])
         ]
         chart = Chart(

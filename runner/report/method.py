@@ -12,8 +12,10 @@ from runner.report.view import (
 )
 
 
-def meanings(boards: Sequence[Leaderboard]) -> Table:
-    metrics = {metric.name: metric for board in boards for metric in board.metrics}
+def meanings(leaderboards: Sequence[Leaderboard]) -> Table:
+    metrics = {
+        metric.name: metric for leaderboard in leaderboards for metric in leaderboard.metrics
+    }
     rows = [
         [Cell(m.name), Cell("higher" if m.higher else "lower"), Cell(m.meaning)]
         for m in metrics.values()
@@ -27,19 +29,19 @@ def meanings(boards: Sequence[Leaderboard]) -> Table:
 
 
 def paragraphs(analysis: Analysis) -> Iterator[str]:
-    boards = analysis.leaderboards
+    leaderboards = analysis.leaderboards
     yield (
         "Every model is scored on the same folds, with preprocessing and tuning fitted on each "
         "fold's training rows alone. A score is the mean over folds, unless it is marked as pooled."
     )
-    if any(board.design.method == "folds" for board in boards):
+    if any(leaderboard.design.method == "folds" for leaderboard in leaderboards):
         yield (
             "Over folds, intervals and p-values come from the corrected resampled t-test (Nadeau "
             "and Bengio, 2003), which allows for the overlap of the training rows. It needs "
             f"{MIN_FOLDS} folds or more. A variance is never taken to be less than the test rows "
             "themselves imply."
         )
-    if any(board.design.method == "resampling" for board in boards):
+    if any(leaderboard.design.method == "resampling" for leaderboard in leaderboards):
         yield (
             "On a single holdout they come from a paired bootstrap of the test rows, or of their "
             "groups; on a very large one, from the spread over disjoint parts of it; and on one "
@@ -56,11 +58,11 @@ def paragraphs(analysis: Analysis) -> Iterator[str]:
         "p-value is adjusted only over the pairs that include it. “Worse” means p < 0.05. “Not "
         "told apart” does not mean equal: the data may be too few to show a difference."
     )
-    if any(len(board.ranked) > MOST_FOR_HOLM for board in boards):
+    if any(len(leaderboard.ranked) > MOST_FOR_HOLM for leaderboard in leaderboards):
         yield f"With over {MOST_FOR_HOLM} models, Bonferroni's bound on all pairs replaces Holm's."
-    if any(board.board.record.by_time for board in boards):
+    if any(leaderboard.board.record.by_time for leaderboard in leaderboards):
         yield "Folds in time are not interchangeable, so their intervals and tests are approximate."
-    if any(len(board.board.target.classes) > 2 for board in boards):
+    if any(len(leaderboard.board.target.classes) > 2 for leaderboard in leaderboards):
         yield (
             "With more than two classes, precision, recall and f1 are macro averages, and roc_auc "
             "and average_precision are macro averages of each class against the rest."

@@ -32,13 +32,13 @@ LEADERBOARD = (
 Record = tuple[Any, ...]
 
 
-def scores(boards: Sequence[Leaderboard]) -> Iterator[Record]:
+def scores(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
     """In the order of the config, whoever wins."""
-    for each in boards:
-        board, scored = each.board, {model.label: model for model in each.models}
+    for ranked in leaderboards:
+        board, scored = ranked.board, {model.label: model for model in ranked.models}
         folds: list[tuple[int, int | None]] = [(fold.repeat, fold.number) for fold in board.folds]
         pools: list[tuple[int, int | None]] = [
-            (folds[pool[0]][0], None) for pool in each.design.pools
+            (folds[pool[0]][0], None) for pool in ranked.design.pools
         ]
         for label in (model.record.label for model in board.models):
             start = (board.record.dataset, board.record.split, label)
@@ -49,12 +49,12 @@ def scores(boards: Sequence[Leaderboard]) -> Iterator[Record]:
                     yield (*start, *place, metric, value, fold.status, fold.reason or note)
 
 
-def leaderboard(boards: Sequence[Leaderboard]) -> Iterator[Record]:
-    for each in boards:
-        record = each.board.record
-        for model in each.models:
+def leaderboard(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
+    for ranked in leaderboards:
+        record = ranked.board.record
+        for model in ranked.models:
             for metric, s in model.scores.items():
-                folds = int(s.known.sum()) * (len(each.board.folds) // len(s.values))
+                folds = int(s.known.sum()) * (len(ranked.board.folds) // len(s.values))
                 yield (
                     record.dataset,
                     record.split,
@@ -127,6 +127,6 @@ def predictions(board: Board, model: Model) -> Any:
     if answers.scores is not None:
         kind = _kind(answers)
         columns |= {
-            f"{kind}_{name}": answers.scores[:, at] for at, name in enumerate(target.classes)
+            f"{kind}_{name}": answers.scores[:, index] for index, name in enumerate(target.classes)
         }
     return pd.DataFrame(columns)

@@ -20,6 +20,8 @@ _ESCAPES: dict[str, Callable[[Any], str]] = {
 
 
 class Renderer:
+    """Renders the shipped templates, or those in the user's folder `own`."""
+
     def __init__(self, own: str | None = None) -> None:
         if own is not None and not os.path.isdir(own):
             raise InputError(f"templates: there is no folder {own}.")
@@ -66,7 +68,9 @@ class Renderer:
         if not shipped & set(own):
             advice = hint(own[0] if own else "", sorted(shipped))
             raise InputError(f"templates: no file in {self._own} has a template's name. {advice}")
-        for name in (each for each in own if each.endswith(".j2") and each.count(".") > 1):
+        for name in (
+            template for template in own if template.endswith(".j2") and template.count(".") > 1
+        ):
             try:
                 self._environment(name).get_template(name)
             except jinja2.TemplateSyntaxError as error:

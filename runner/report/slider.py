@@ -9,15 +9,15 @@ from runner.analysis.diagnostics import Diagnostics
 from runner.analysis.leaderboard import Leaderboard
 
 
-def slider(board: Leaderboard, leaders: Sequence[Diagnostics]) -> dict[str, Any] | None:
-    target, models = board.board.target, []
-    for each in leaders:
-        if found := each.by_threshold():
+def slider(leaderboard: Leaderboard, leaders: Sequence[Diagnostics]) -> dict[str, Any] | None:
+    target, models = leaderboard.board.target, []
+    for leader in leaders:
+        if found := leader.by_threshold():
             cuts, tp, fp = found
-            start = int(np.searchsorted(cuts, each.threshold))
+            start = int(np.searchsorted(cuts, leader.threshold))
             models.append(
                 {
-                    "label": each.scored.label,
+                    "label": leader.scored.label,
                     "start": start,
                     "cuts": cuts.round(4).tolist(),
                     "tp": tp.round(2).tolist(),
@@ -28,7 +28,8 @@ def slider(board: Leaderboard, leaders: Sequence[Diagnostics]) -> dict[str, Any]
         return None
     totals = leaders[0].confusion.sum(axis=1)
     prices = next(
-        (m.options for m in board.metrics if m.options.keys() == {"fp", "fn"}), {"fp": 1, "fn": 1}
+        (m.options for m in leaderboard.metrics if m.options.keys() == {"fp", "fn"}),
+        {"fp": 1, "fn": 1},
     )
     return {
         "classes": target.classes,

@@ -37,71 +37,77 @@ def _score_cell(score: Score, places: int, interval: bool) -> Cell:
     return Cell(number(score.mean, places), note, score.mean, strong=score.rank == 1)
 
 
-def _standing(board: Leaderboard, model: ScoredModel) -> Cell:
-    score, total = model.scores[board.metric.name], len(board.board.folds)
+def _standing(leaderboard: Leaderboard, model: ScoredModel) -> Cell:
+    score, total = model.scores[leaderboard.metric.name], len(leaderboard.board.folds)
     if model.failures:
         return Cell("failed", f"{len(model.failures)} of {counted(total, 'fold')}")
     if model.skipped:
         return Cell("stopped", f"after {len(model.infos)} of {counted(total, 'fold')}")
     if score.rank is None:
         return Cell("unranked")
-    if model is board.leader:
-        return Cell("leader" if len(board.ranked) > 1 else _NONE, sort=2, strong=True)
+    if model is leaderboard.leader:
+        return Cell("leader" if len(leaderboard.ranked) > 1 else _NONE, sort=2, strong=True)
     if score.p is None:
         return Cell("not tested")
-    return Cell("worse" if board.is_behind(model) else "not told apart", p_value(score.p), score.p)
+    return Cell(
+        "worse" if leaderboard.is_behind(model) else "not told apart", p_value(score.p), score.p
+    )
 
 
 def _time_column(models: Sequence[ScoredModel], step: str) -> tuple[Heading, list[Cell]]:
     seconds = [model.seconds(step) for model in models]
-    unit, scale = ("s", 1) if max(each or 0 for each in seconds) >= 10 else ("ms", 1000)
+    unit, scale = ("s", 1) if max(time or 0 for time in seconds) >= 10 else ("ms", 1000)
     cells = [
         Cell(_NONE)
-        if each is None
+        if time is None
         else Cell(
-            number(each * scale, 2 if unit == "s" else 1) + "†" * (model.shared and step == "fit"),
-            sort=each,
+            number(time * scale, 2 if unit == "s" else 1) + "†" * (model.shared and step == "fit"),
+            sort=time,
         )
-        for model, each in zip(models, seconds, strict=True)
+        for model, time in zip(models, seconds, strict=True)
     ]
     return Heading(f"{step} {unit}", meaning=f"Mean time to {step} on one fold."), cells
 
 
-def leaderboard(board: Leaderboard, all_intervals: bool = True) -> Table:
-    models = board.models[:MOST_ROWS]
-    ranks = [model.scores[board.metric.name].rank for model in models]
+def leaderboard(leaderboard: Leaderboard, all_intervals: bool = True) -> Table:
+    models = leaderboard.models[:MOST_ROWS]
+    ranks = [model.scores[leaderboard.metric.name].rank for model in models]
     columns = [
         (Heading("#"), [Cell(str(rank or _NONE), sort=rank) for rank in ranks]),
-        (Heading("model", False), [Cell(m.label, strong=m is board.leader) for m in models]),
+        (Heading("model", False), [Cell(m.label, strong=m is leaderboard.leader) for m in models]),
     ]
-    for metric in sorted(board.metrics, key=lambda each: each is not board.metric):
+    for metric in sorted(leaderboard.metrics, key=lambda other: other is not leaderboard.metric):
         scores = [model.scores[metric.name] for model in models]
-        places, ranking = decimals(each.mean for each in scores), metric is board.metric
-        cells = [_score_cell(each, places, all_intervals or ranking) for each in scores]
-        heading = arrow(metric) + "‡" * any(each.pooled for each in scores)
+        places, ranking = decimals(score.mean for score in scores), metric is leaderboard.metric
+        cells = [_score_cell(score, places, all_intervals or ranking) for score in scores]
+        heading = arrow(metric) + "‡" * any(score.pooled for score in scores)
         columns.append((Heading(heading, meaning=metric.meaning), cells))
         if ranking:
             meaning = "Whether the model is worse than the leader by more than chance explains."
             columns.append(
                 (
                     Heading("against the leader", False, meaning),
-                    [_standing(board, m) for m in models],
+                    [_standing(leaderboard, m) for m in models],
                 )
             )
     columns += [_time_column(models, step) for step in ("fit", "predict")]
     rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
     return Table(
-        board.title, [heading for heading, _ in columns], rows, _notes(board), name_column=1
+        leaderboard.title,
+        [heading for heading, _ in columns],
+        rows,
+        _notes(leaderboard),
+        name_column=1,
     )
 
 
-def _notes(board: Leaderboard) -> list[str]:
+def _notes(leaderboard: Leaderboard) -> list[str]:
     gaps: dict[tuple[str, str], list[str]] = {}
-    verdict_says = [model.scores[board.metric.name].untested for model in board.ranked[:1]] * (
-        len(board.ranked) > 1
-    )
-    for metric in board.metrics:
-        for model in (each for each in board.models if not each.failures):
+    verdict_says = [
+        model.scores[leaderboard.metric.name].untested for model in leaderboard.ranked[:1]
+    ] * (len(leaderboard.ranked) > 1)
+    for metric in leaderboard.metrics:
+        for model in (model for model in leaderboard.models if not model.failures):
             score = model.scores[metric.name]
             if score.withheld:
                 gaps.setdefault((f"{metric.name} has no interval", score.withheld), []).append(
@@ -116,51 +122,57 @@ def _notes(board: Leaderboard) -> list[str]:
                 if score.mean is not None:
                     state = f"rests on {score.known.sum()} of {counted(len(score.values), 'fold')}"
                 gaps.setdefault((f"{metric.name} {state}", score.reason), []).append(model.label)
-    sound = sum(not model.failures for model in board.models)
+    sound = sum(not model.failures for model in leaderboard.models)
     notes = [
         f"{what}{'' if len(labels) == sound else ' for ' + listed(labels)}: {reason}."
         for (what, reason), labels in gaps.items()
     ]
-    if board.metric is not board.metrics[0]:
+    if leaderboard.metric is not leaderboard.metrics[0]:
         notes.append(
-            f"{board.metric.name} ranks, because no model has a value of {board.metrics[0].name}."
+            f"{leaderboard.metric.name} ranks, because no model has a value of "
+            f"{leaderboard.metrics[0].name}."
         )
-    if any(score.pooled for model in board.models for score in model.scores.values()):
-        why = "some lack a class" if board.design.lacks_a_class else "they have too few rows each"
+    if any(score.pooled for model in leaderboard.models for score in model.scores.values()):
+        why = (
+            "some lack a class"
+            if leaderboard.design.lacks_a_class
+            else "they have too few rows each"
+        )
         notes.append(
             f"‡ Pooled over the folds of each repeat, as {why}; intervals are by resampling."
         )
-    if board.baseline and any(metric.kind == "cost" for metric in board.metrics):
+    if leaderboard.baseline and any(metric.kind == "cost" for metric in leaderboard.metrics):
         notes.append("The baseline's cost is that of the cheapest constant answer.")
-    if any(model.shared for model in board.models):
+    if any(model.shared for model in leaderboard.models):
         notes.append(
             "† Shared fit: cut from a larger model of the same kind. The time is its share by size."
         )
-    if len(board.models) > MOST_ROWS:
+    if len(leaderboard.models) > MOST_ROWS:
         notes.append(
-            f"These are the first {MOST_ROWS} of {len(board.models):,}; leaderboard.csv has all."
+            f"These are the first {MOST_ROWS} of {len(leaderboard.models):,}; "
+            "leaderboard.csv has all."
         )
     return notes
 
 
-def training(board: Leaderboard) -> Table:
-    rows = [[Cell(model.label)] for model in board.models[:MOST_ROWS]]
-    for metric in board.metrics:
-        places = decimals(model.scores[metric.name].mean for model in board.models)
-        for row, model in zip(rows, board.models, strict=False):
+def training(leaderboard: Leaderboard) -> Table:
+    rows = [[Cell(model.label)] for model in leaderboard.models[:MOST_ROWS]]
+    for metric in leaderboard.metrics:
+        places = decimals(model.scores[metric.name].mean for model in leaderboard.models)
+        for row, model in zip(rows, leaderboard.models, strict=False):
             test = model.scores[metric.name].mean
             row.append(_score_cell(model.scores[TRAIN + metric.name], places, False))
             row[-1].note = "" if test is None else f"test {number(test, places)}"
     headings = [
         Heading("model", False),
-        *(Heading(arrow(m), meaning=m.meaning) for m in board.metrics),
+        *(Heading(arrow(m), meaning=m.meaning) for m in leaderboard.metrics),
     ]
     return Table("Scores on the training rows", headings, rows)
 
 
-def chosen(board: Leaderboard) -> Table:
+def chosen(leaderboard: Leaderboard) -> Table:
     rows = []
-    for model in board.models[:MOST_ROWS]:
+    for model in leaderboard.models[:MOST_ROWS]:
         settings = Counter(
             ", ".join(f"{k}={v}" for k, v in info.chosen.items())
             for info in model.infos
@@ -185,7 +197,7 @@ def columns(roles: Sequence[tuple[str, str, str]]) -> Table:
     shown = (
         roles
         if len(roles) <= MOST_ROWS
-        else sorted(roles, key=lambda each: each[1] == "number")[:MOST_ROWS]
+        else sorted(roles, key=lambda role: role[1] == "number")[:MOST_ROWS]
     )
     notes = [f"{len(roles) - len(shown):,} more columns are not listed."] * (
         len(shown) < len(roles)
@@ -235,22 +247,22 @@ def per_class(diagnostics: Diagnostics) -> Table:
 
 def overall(found: Overall) -> Table:
     rows = []
-    for at, label in enumerate(found.models[:MOST_ROWS]):
-        standing = Cell("leader", sort=2, strong=True) if at == 0 else Cell("not tested")
-        if at and found.p is not None:
-            p = float(found.p[0, at])
-            standing = Cell("worse" if found.differ(0, at) else "not told apart", p_value(p), p)
+    for index, label in enumerate(found.models[:MOST_ROWS]):
+        standing = Cell("leader", sort=2, strong=True) if index == 0 else Cell("not tested")
+        if index and found.p is not None:
+            p = float(found.p[0, index])
+            standing = Cell("worse" if found.differ(0, index) else "not told apart", p_value(p), p)
         rank, wins, gap = (
-            float(found.mean_ranks[at]),
-            float(found.win_rates[at]),
-            float(found.gaps[at]),
+            float(found.mean_ranks[index]),
+            float(found.win_rates[index]),
+            float(found.gaps[index]),
         )
         figures = [
             Cell(f"{rank:.2f}", sort=rank),
             Cell(f"{wins:.0%}", sort=wins),
             Cell(f"{gap:.0%}", sort=gap),
         ]
-        rows.append([Cell(label, strong=at == 0), *figures, standing])
+        rows.append([Cell(label, strong=index == 0), *figures, standing])
     notes = [
         "Win rate: the share of duels with another model on a dataset that it wins; a tie "
         "counts half. "

@@ -9,6 +9,8 @@ from runner.store.record import Finding, GateResult, RunInfo
 
 @dataclass
 class Cell:
+    """One value of a table, as text, with what sorts and shades it."""
+
     text: str
     note: str = ""
     """Muted, beside or below the text."""
@@ -21,6 +23,8 @@ class Cell:
 
 @dataclass
 class Heading:
+    """A column's title, and its meaning for a tooltip."""
+
     text: str
     numeric: bool = True
     meaning: str = ""
@@ -29,6 +33,8 @@ class Heading:
 
 @dataclass
 class Table:
+    """Headings and rows of cells, with the notes that go below them."""
+
     title: str
     headings: list[Heading]
     rows: list[list[Cell]]
@@ -39,6 +45,8 @@ class Table:
 
 @dataclass
 class Figure:
+    """A chart with its caption and, once it is drawn, its SVG."""
+
     name: str
     caption: str
     chart: Chart
@@ -47,6 +55,8 @@ class Figure:
 
 @dataclass
 class ModelView:
+    """One model's confusion matrix and its scores class by class."""
+
     label: str
     confusion: Table | None
     classes: Table
@@ -54,6 +64,8 @@ class ModelView:
 
 @dataclass
 class BoardView:
+    """All that the report shows of one dataset."""
+
     anchor: str
     title: str
     verdict: str
@@ -72,6 +84,8 @@ class BoardView:
 
 @dataclass
 class OverallView:
+    """The ranking across datasets of one task."""
+
     title: str
     table: Table
     matrix: Table
@@ -80,6 +94,8 @@ class OverallView:
 
 @dataclass
 class FaultView:
+    """One error or warning, and the folds and models that gave it."""
+
     message: str
     count: int
     where: str
@@ -88,6 +104,8 @@ class FaultView:
 
 @dataclass
 class ComparisonView:
+    """What changed from one run to another."""
+
     old: str
     new: str
     verdict: str
@@ -97,6 +115,8 @@ class ComparisonView:
 
 @dataclass
 class ReportView:
+    """A whole report. Templates get it as `report`."""
+
     info: RunInfo
     verdicts: list[str]
     notices: list[str]
@@ -115,5 +135,5 @@ class ReportView:
 
     @property
     def figures(self) -> list[Figure]:
-        overall = [each.figure for each in self.overalls if each.figure]
+        overall = [overall.figure for overall in self.overalls if overall.figure]
         return [*overall, *(figure for board in self.boards for figure in board.figures)]

@@ -77,7 +77,7 @@ def unpack_fit(key: str, blob: bytes) -> Fit:
 
 
 def folds_from(values: list[dict[str, Any]]) -> list[Fold]:
-    return [Fold(**each) for each in values]
+    return [Fold(**value) for value in values]
 
 
 def folds_to(folds: list[Fold]) -> list[dict[str, Any]]:

@@ -96,7 +96,7 @@ def staged(folder: Path, run_id: str) -> Iterator[Path]:
                 ownership.remove_exports(folder, models, listed=earlier.format > 1)
             if earlier:
                 present = [*folder.glob("comparison.*"), *folder.glob("figures/*.svg")]
-                for file in (each.relative_to(folder) for each in present):
+                for file in (found.relative_to(folder) for found in present):
                     if file.as_posix() in earlier.files and file not in files:
                         (folder / file).unlink(missing_ok=True)
     finally:

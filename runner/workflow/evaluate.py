@@ -98,7 +98,9 @@ def evaluate(prepared: PreparedRun, fork_servers: ForkServers, progress: Progres
         if prepared.strategies:
             most_fits = sum(strategy.most_fits for strategy in prepared.strategies)
             with closing(
-                open_executor(plan, fork_servers.fits, store, folder, most_fits)
+                open_executor(
+                    plan, fork_servers.fits, store=store, folder=folder, most_fits=most_fits
+                )
             ) as executor:
                 Rounds(prepared.strategies, executor, results).run(progress)
         else:

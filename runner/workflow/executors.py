@@ -39,7 +39,7 @@ def local_executor(plan: Plan, fork_server: ForkServer) -> Executor:
 
 
 def open_executor(
-    plan: Plan, fork_server: ForkServer, store: Store, folder: Path, most_fits: int
+    plan: Plan, fork_server: ForkServer, *, store: Store, folder: Path, most_fits: int
 ) -> Executor:
     """`folder` is the run's, where a launcher keeps its logs."""
     launcher, settings, dataset = (

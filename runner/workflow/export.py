@@ -72,7 +72,7 @@ def predictions(boards: Sequence[Board], folder: Path, output: str | None) -> Pa
 
 
 def latex(
-    run: Run, dataset: str | None, folder: Path, output: str | None, renderer: Renderer
+    run: Run, *, dataset: str | None, folder: Path, output: str | None, renderer: Renderer
 ) -> Path:
     analysis = analyse(Run(run.info, boards_named(run, dataset)))
     found = [

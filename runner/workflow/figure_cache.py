@@ -46,8 +46,8 @@ def draw_figures(
         count = min(jobs or usable_cores(), len(waiting), _MOST_WORKERS)
         with ThreadPoolExecutor(count) as threads:
             try:
-                for each in [threads.submit(draw) for _ in range(count)]:
-                    each.result()
+                for future in [threads.submit(draw) for _ in range(count)]:
+                    future.result()
             except WorkerLost as lost:
                 raise ExecutionError(f"Drawing a figure failed. {lost}.") from None
             finally:

@@ -14,10 +14,10 @@ from runner.workflow.figure_cache import draw_figures
 
 
 def history_page(
-    place: str, output: str | None, renderer: Renderer, store: Store, fork_servers: ForkServers
+    place: str, *, output: str | None, renderer: Renderer, store: Store, fork_servers: ForkServers
 ) -> Path:
     folder = Path(place).absolute()
-    found = runs.under(folder, *(each for each in folder.glob("[!.]*") if each.is_dir()))
+    found = runs.under(folder, *(inner for inner in folder.glob("[!.]*") if inner.is_dir()))
     if not found:
         raise InputError(
             f"history: there is no finished run in {place}. Name an experiment's folder, "

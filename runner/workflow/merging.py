@@ -22,8 +22,8 @@ def merged(opened: Sequence[tuple[Path, Run]], models: Sequence[str], command: s
         earlier = list(boards)
         for board in run.boards:
             record = board.record
-            namesakes = [each for each in earlier if each.record.dataset == record.dataset]
-            same = (each for each in (*namesakes, *earlier) if _basis(each) == _basis(board))
+            namesakes = [other for other in earlier if other.record.dataset == record.dataset]
+            same = (other for other in (*namesakes, *earlier) if _basis(other) == _basis(board))
             if match := next(same, None):
                 notes += _add_models(match, board, folder.name)
                 continue
@@ -32,7 +32,9 @@ def merged(opened: Sequence[tuple[Path, Run]], models: Sequence[str], command: s
                     f"{record.dataset} has other data or folds in {folder.name}, "
                     "so it is ranked apart."
                 )
-            taken = [each.record.split for each in boards if each.record.dataset == record.dataset]
+            taken = [
+                board.record.split for board in boards if board.record.dataset == record.dataset
+            ]
             record.split = _unused(record.split, folder.name, taken)
             boards.append(board)
     if models:
@@ -50,12 +52,12 @@ def merged(opened: Sequence[tuple[Path, Run]], models: Sequence[str], command: s
     info = msgspec.structs.replace(
         infos[0],
         id=recording.new_id(),
-        name="+".join(dict.fromkeys(each.name for each in infos)),
+        name="+".join(dict.fromkeys(info.name for info in infos)),
         created=recording.now(),
-        command="\n".join([*dict.fromkeys(each.command for each in infos), redacted(command)]),
+        command="\n".join([*dict.fromkeys(info.command for info in infos), redacted(command)]),
         fits=Fits(0, entries.count(bytes), entries.count(Failure)),
         versions=versions,
-        import_paths=list(dict.fromkeys(path for each in infos for path in each.import_paths)),
+        import_paths=list(dict.fromkeys(path for info in infos for path in info.import_paths)),
         notes=list(dict.fromkeys(notes)),
         gates=[],
         comparison=None,
@@ -71,7 +73,7 @@ def _basis(board: Board) -> tuple[str, str]:
 def _unused(name: str, run: str, taken: Container[str]) -> str:
     numbered = (f"{name} ({run}, {number})" for number in itertools.count(2))
     names = itertools.chain([name, f"{name} ({run})"], numbered)
-    return next(each for each in names if each not in taken)
+    return next(name for name in names if name not in taken)
 
 
 def _work(model: Model) -> object:
@@ -104,9 +106,9 @@ def _add_models(board: Board, other: Board, run: str) -> list[str]:
             for other in earlier
             if other.record.keys == model.record.keys and _work(other) == _work(model)
         ]
-        twin = min(twins, key=lambda each: each.record.label != label, default=None)
+        twin = min(twins, key=lambda candidate: candidate.record.label != label, default=None)
         if twin is None:
-            model.record.label = _unused(label, run, [each.record.label for each in board.models])
+            model.record.label = _unused(label, run, [model.record.label for model in board.models])
             board.models.append(model)
             continue
         if not all(isinstance(fit, bytes) for fit in twin.entries()):  # The later may have run.
@@ -119,8 +121,8 @@ def _add_models(board: Board, other: Board, run: str) -> list[str]:
 
 def _only(boards: list[Board], names: Sequence[str]) -> list[Board]:
     records = [model.record for board in boards for model in board.models]
-    valid = dict.fromkeys(each for record in records for each in (record.label, record.name))
-    for name in (each for each in names if each not in valid):
+    valid = dict.fromkeys(known for record in records for known in (record.label, record.name))
+    for name in (name for name in names if name not in valid):
         raise InputError(f"models: the run has no {name!r}. {hint(name, valid)}")
     for board in boards:
         board.models = [m for m in board.models if {m.record.label, m.record.name} & set(names)]

@@ -47,7 +47,7 @@ def run_info(plan: Plan) -> RunInfo:
 
 def metric_code(specs: Iterable[MetricSpec]) -> dict[str, str]:
     found = {}
-    for spec in (each for each in specs if each.function is not None):
+    for spec in (spec for spec in specs if spec.function is not None):
         with suppress(TypeError, RecursionError):  # It holds an object that cannot be described.
             found[spec.label or spec.name] = digest(
                 Fingerprints().describe({"function": spec.function})

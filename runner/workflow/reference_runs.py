@@ -91,14 +91,14 @@ def _passed(history: History, run: Run) -> list[list[Reference]]:
 
     def pairs(standings: list[Standing]) -> list[tuple[int, Standing]]:
         return [
-            (at, old)
-            for at, new in enumerate(run.info.standings)
+            (index, old)
+            for index, new in enumerate(run.info.standings)
             for old in standings
             if _same_basis(old, new)
         ]
 
-    def agrees(at: int, old: Standing, name: str) -> bool:
-        return old.definitions.get(name) == run.info.standings[at].definitions.get(name)
+    def agrees(index: int, old: Standing, name: str) -> bool:
+        return old.definitions.get(name) == run.info.standings[index].definitions.get(name)
 
     seen = set()
     for folder, info in history:
@@ -108,20 +108,22 @@ def _passed(history: History, run: Run) -> list[list[Reference]]:
             continue
         seen.add(mark)
         if not all(
-            agrees(at, old, name)
-            for at, old in matches
-            for name in run.info.standings[at].definitions
+            agrees(index, old, name)
+            for index, old in matches
+            for name in run.info.standings[index].definitions
         ):
             with suppress(InputError):
-                matches = pairs([each.standing() for each in rescored(runs.load(folder), run)[0]])
-        for at, old in matches:
+                matches = pairs(
+                    [leaderboard.standing() for leaderboard in rescored(runs.load(folder), run)[0]]
+                )
+        for index, old in matches:
             # Without its predictions, a run vouches only for metrics that are defined as they were.
             scores = {
-                model: {name: value for name, value in values.items() if agrees(at, old, name)}
+                model: {name: value for name, value in values.items() if agrees(index, old, name)}
                 for model, values in old.scores.items()
             }
             standing = msgspec.structs.replace(old, scores=scores)
-            found[at].append(Reference(folder.name, standing, named=False))
+            found[index].append(Reference(folder.name, standing, named=False))
     return found
 
 

@@ -35,7 +35,7 @@ def report(
     folder, run = opened[0]
     changes_ranks = len(opened) > 1 or rank_by is not None or bool(models) or _code_differs(run)
     if changes_ranks or (output and Path(output).resolve() != folder.resolve()):
-        if output and Path(output).resolve() in [each.resolve() for each, _ in opened]:
+        if output and Path(output).resolve() in [source.resolve() for source, _ in opened]:
             raise InputError(
                 f"output: {output} is one of the runs, and would be lost. Choose another."
             )
@@ -44,7 +44,7 @@ def report(
     analysis = analyse(run)
     # A metric that raises would otherwise stay in the run, and mark it as failed for good.
     for model in (
-        each for board in analysis.leaderboards for each in board.models if not each.failures
+        model for board in analysis.leaderboards for model in board.models if not model.failures
     ):
         for name in added & model.scores.keys():
             if model.scores[name].failed:
@@ -89,7 +89,9 @@ def _add_metrics(run: Run, metrics: Sequence[MetricSpec], rank_by: MetricSpec | 
     for board in run.boards:
         specs = {registry.resolve(spec).name: spec for spec in board.metrics}
         for spec in (
-            each for one in (*first, *metrics) for each in registry.suited([one], board.target)
+            suitable
+            for one in (*first, *metrics)
+            for suitable in registry.suited([one], board.target)
         ):
             name = registry.resolve(spec).name
             if name not in specs:

@@ -16,7 +16,9 @@ def rescored(old: Run, new: Run) -> tuple[list[Leaderboard], list[str]]:
     """The old run's leaderboards, and the metrics whose definition has changed since."""
     specs = [spec for board in new.boards for spec in board.metrics]
     definitions = {registry.resolve(s).name: b.definition(s) for b in new.boards for s in b.metrics}
-    code = {name: each for board in new.boards for name, each in board.record.metric_code.items()}
+    code = {
+        name: hashed for board in new.boards for name, hashed in board.record.metric_code.items()
+    }
     redefined: dict[str, None] = {}
     boards = []
     for board in old.boards:
@@ -49,11 +51,11 @@ def _forgetting(model: Model, metrics: list[str]) -> Model:
 
 
 def compared(
-    old: Run, new: Run, boards: Sequence[Leaderboard]
+    old: Run, new: Run, leaderboards: Sequence[Leaderboard]
 ) -> tuple[Comparison, list[Leaderboard]]:
     """The comparison with a new run's leaderboards, and the old run's that it rests on."""
     before, redefined = rescored(old, new)
-    found = comparison.compare(old.info, before, new.info, boards)
+    found = comparison.compare(old.info, before, new.info, leaderboards)
     found.differences += [
         f"The definition of {name} changed. Both runs are scored by the new one."
         for name in redefined
