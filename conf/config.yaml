@@ -8,6 +8,8 @@ defaults:
 
 metrics: []        # empty: the default list for each dataset's task
 seed: 7
+tune: null         # auto: also tune each model that has a space
+race: false
 jobs: null         # null: every usable core
 timeout: 3600      # seconds a fit
 memory: null       # limit a fit, such as 4GB

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 Task = Literal["classification", "regression"]
 Needs = Literal["labels", "scores", "probabilities", "numbers"]
+Calibrating = Literal["isotonic", "sigmoid"]
 Names = tuple[str, ...]
 Count = Annotated[int, Meta(ge=1)]
 Folds = Annotated[int, Meta(ge=2)]
@@ -13,6 +14,8 @@ Folds = Annotated[int, Meta(ge=2)]
 # Two thousand hours of one-second fits. A larger plan is a slip in a range or a grid.
 MAX_FITS = 5_000_000
 MAX_CANDIDATES = 100_000
+TUNED = "[tuned]"
+"""Follows a model's name on the line that `tune=auto` adds."""
 
 
 class Spec(Struct, frozen=True, omit_defaults=True):
@@ -90,10 +93,12 @@ class MetricSpec(Spec, frozen=True):
 class SearchSpec(Spec, frozen=True):
     """How a model's `tune` is searched."""
 
-    method: Literal["grid", "random"] | None = None
+    method: Literal["grid", "random", "race"] | None = None
     trials: Count = 20
     folds: Folds = 5
     metric: MetricSpec | None = None
+    max_rows: Count = 20_000
+    """The most rows that a race's inner fit is trained on."""
 
 
 class ModelSpec(Spec, frozen=True):
@@ -108,6 +113,13 @@ class ModelSpec(Spec, frozen=True):
     search: SearchSpec = SearchSpec()
     threshold: float | Literal["tune"] | None = None
     description: str = ""
+    calibrate: Calibrating | None = None
+    members: Names | Literal["all"] | None = None
+    """Set for an ensemble, which has no estimator of its own."""
+    target_transform: Literal["standard"] | None = None
+    max_rows: Count | None = None
+    max_columns: Count | None = None
+    """It is left out of a larger dataset, where it would take too long."""
 
 
 class GateSpec(Spec, frozen=True):
@@ -140,6 +152,7 @@ class Settings(Spec, frozen=True):
     output: str | None = None
     refit: bool = False
     train_scores: bool = False
+    race: bool = False
     against: str | None = None
     gates: tuple[GateSpec, ...] = ()
     templates: str | None = None

@@ -65,7 +65,12 @@ def _changes(before: Leaderboard, after: Leaderboard) -> Iterator[Change]:
         changes = []
         for model in (model for model in after.models if model.label in earlier):
             old, new = earlier[model.label].scores[metric.name], model.scores[metric.name]
-            if old.mean is None or new.mean is None:
+            if (
+                old.mean is None
+                or new.mean is None
+                or model.skipped
+                or earlier[model.label].skipped
+            ):
                 continue
             p = None
             if old.spread and new.spread:

@@ -12,12 +12,9 @@ from runner.analysis.resampling import MIN_CLUSTERS, Resampler, RowNoise
 from runner.core.arrays import Array
 from runner.core.fold import Fold
 from runner.core.target import Target
-from runner.metrics.metric import Metric
+from runner.metrics.metric import SMALL_FOLD, Metric
 
 MIN_FOLDS = 3
-SMALL_FOLD = 10
-"""On fewer rows than this, a metric that is no plain mean over rows measures something else: the
-RMSE of one row is its absolute error."""
 
 
 class Design:
@@ -54,8 +51,8 @@ class Design:
         )
 
     @cached_property
-    def has_small_folds(self) -> bool:
-        return bool(np.median([len(fold.test) for fold in self.folds]) < SMALL_FOLD)
+    def fold_size(self) -> float:
+        return float(np.median([len(fold.test) for fold in self.folds]))
 
     @cached_property
     def pools(self) -> list[list[int]]:
@@ -66,7 +63,11 @@ class Design:
         repeats: dict[int, list[int]] = {}
         for position, fold in enumerate(self.folds):
             repeats.setdefault(fold.repeat, []).append(position)
-        if len(repeats) == len(self.folds) and self.has_small_folds and self.method == "folds":
+        if (
+            len(repeats) == len(self.folds)
+            and self.fold_size < SMALL_FOLD
+            and self.method == "folds"
+        ):
             return [list(repeats)]
         return list(repeats.values())
 
@@ -77,7 +78,7 @@ class Design:
             return False
         if metric.needs_each_class and self.lacks_a_class:
             return True
-        return self.has_small_folds and metric.needs_many_rows
+        return self.fold_size < metric.fewest_rows
 
     def over_folds(self, scores: Array) -> Spread | None:
         distinct = np.bincount(self._distinct, scores) / np.bincount(self._distinct)

@@ -9,6 +9,7 @@ from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.scoring import ScoredModel, break_even
 from runner.analysis.wording import joined, number
 from runner.core.errors import counted
+from runner.specs import TUNED
 from runner.store.record import BoardRecord, Finding
 
 _MANY_SETTINGS = 5
@@ -134,7 +135,8 @@ def _of_thresholds(leaderboard: Leaderboard) -> Iterator[Found]:
             "default-threshold",
             f"Cost ranks the models, but the threshold is left at 0.5 for "
             f"{joined([model.label for model in models], 5)}, as if both errors had one price.",
-            f"Add models.{models[0].name}.threshold=tune, and likewise for the others. For "
+            f"Add models.{models[0].name.removesuffix(TUNED)}.threshold=tune, and likewise "
+            "for the others. For "
             f"calibrated probabilities, threshold={break_even(leaderboard.metric):.3g} is "
             "the cheapest.",
         )

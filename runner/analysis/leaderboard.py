@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from runner.analysis import inference
+from runner.analysis import inference, selection
 from runner.analysis.design import Design
 from runner.analysis.scoring import Score, ScoredModel, plain_scores, score_model
 from runner.analysis.tested import Tested
@@ -15,6 +15,7 @@ from runner.metrics import registry
 from runner.metrics.metric import Metric
 from runner.store.record import Board, Standing
 
+_MOST_TO_CORRECT = 5000
 MOST_FOR_HOLM = 500
 """Holm's method needs every pair's p-value. For more models, Bonferroni's bound stands in."""
 
@@ -90,6 +91,24 @@ class Leaderboard:
                 return name, mean
         return None
 
+    @cached_property
+    def stopped(self) -> list[ScoredModel]:
+        return [model for model in self.models if model.skipped]
+
+    @cached_property
+    def corrected(self) -> float | None:
+        """The leader's score, less the luck that made it the leader; None among few models."""
+        scores = [model.scores[self.metric.name] for model in self.ranked[:_MOST_TO_CORRECT]]
+        if len(self.ranked) + len(self.stopped) < selection.FROM_MODELS or not (
+            scores and scores[0].spread
+        ):
+            return None
+        merits = [self.metric.sign * (score.mean or 0) for score in scores if score.spread]
+        merit = selection.corrected(
+            np.array(merits), [score.spread for score in scores if score.spread]
+        )
+        return float(np.clip(self.metric.sign * merit, *self.metric.bounds))
+
     @property
     def above_baseline(self) -> list[str]:
         """The models that are clearly better than the baseline."""
@@ -110,6 +129,7 @@ class Leaderboard:
             scores={
                 model.label: {k: s.mean for k, s in model.scores.items() if s.mean is not None}
                 for model in self.models
+                if not model.skipped
             },
             ranks={model.label: model.scores[name].rank or 0 for model in self.ranked},
             table_hash=record.table_hash,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from runner.analysis.across import Overall
 from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.wording import decimals, joined, number, p_value
+from runner.core.errors import counted
 
 
 def of_board(leaderboard: Leaderboard) -> str:
@@ -24,8 +25,8 @@ def of_board(leaderboard: Leaderboard) -> str:
     if not others:
         return (
             f"On {leaderboard.title}, {leader.label} scores {value}. No other model is ranked to "
-            "compare it with."
-        )
+            f"compare it with. {_stopped(leaderboard)}"
+        ).rstrip()
     lead = number(abs(leaderboard.mean(leader) - leaderboard.mean(others[0])), places)
     text = f"On {leaderboard.title}, {leader.label} leads with {value}, "
     if others[0].scores[name].rank == 1:
@@ -46,13 +47,48 @@ def of_board(leaderboard: Leaderboard) -> str:
     elif unclear:
         text += f", but cannot be told apart from {joined(unclear, word='or')}"
     else:
-        text += _best_of([model.label for model in leaderboard.models[len(leaderboard.ranked) :]])
-    return f"{text}. {_against_baseline(leaderboard, places)}"
+        text += _best_of(
+            [
+                model.label
+                for model in leaderboard.models[len(leaderboard.ranked) :]
+                if not model.skipped
+            ],
+            bool(leaderboard.stopped),
+        )
+    sentences = [
+        f"{text}.",
+        _stopped(leaderboard),
+        _picked(leaderboard, places),
+        _against_baseline(leaderboard, places),
+    ]
+    return " ".join(filter(None, sentences))
 
 
-def _best_of(unranked: list[str]) -> str:
+def _stopped(leaderboard: Leaderboard) -> str:
+    count = len(leaderboard.stopped)
+    return f"The race stopped {counted(count, 'model')} early, for falling behind." if count else ""
+
+
+def _picked(leaderboard: Leaderboard, places: int) -> str:
+    """The corrected score, if it differs by half a standard error or more."""
+    leader, corrected = leaderboard.ranked[0], leaderboard.corrected
+    spread = leader.scores[leaderboard.metric.name].spread
+    if (
+        corrected is None
+        or spread is None
+        or abs(corrected - leaderboard.mean(leader)) <= spread.variance**0.5 / 2
+    ):
+        return ""
+    count = len(leaderboard.ranked) + len(leaderboard.stopped)
+    return (
+        f"Corrected for its having been picked from {count}, its score is "
+        f"{number(corrected, places)}."
+    )
+
+
+def _best_of(unranked: list[str], stopped: bool = False) -> str:
     if not unranked:
-        return ", and is clearly better than every other model"
+        return f", and is clearly better than every other{' ranked' * stopped} model"
     return f", and is clearly better than every other ranked model (unranked: {joined(unranked)})"
 
 

@@ -20,7 +20,7 @@ from runner.workflow.publish import Published
 if TYPE_CHECKING:
     from runner.models.refit import Refitted
 
-_NUMBERS = dict.fromkeys(("mean", "std", "low", "high", "p_vs_best"), "float64")
+_NUMBERS = dict.fromkeys(("mean", "std", "low", "high", "p_vs_best", "corrected"), "float64")
 
 
 class Result:

@@ -16,6 +16,7 @@ Foldboard: which model is best, by how much, and can I trust that?
 Run an experiment
   python -m runner +experiment=pima
   python -m runner data=churn.csv target=left
+  python -m runner +experiment=thorough data=churn.csv target=left
   python -m runner +experiment=heart 'models=[logistic,knn]' models.knn.params.n_neighbors=9
   python -m runner 'datasets=[heart,titanic]' split=holdout 'metrics=[recall,roc_auc]'
   python -m runner -m +experiment=heart models.knn.params.n_neighbors=1,3,5
@@ -36,6 +37,7 @@ Keys
   data= target= task= positive= drop= group= time= weight=      your own table
   datasets= models= metrics=                                    lists of names
   split=kfold|holdout|given split.folds= split.repeats= seed=   the folds
+  tune=auto race=true                                           fair and quick comparisons
   jobs= timeout= memory= executor=dask                          the workers
   output= store= refit=true train_scores=true                   the results
   against=RUN|previous gates=                                   scheduled runs

@@ -15,10 +15,10 @@ from runner.core.files import write_atomically
 from runner.processes.fork_server import ForkServers
 from runner.report.escaping import printable
 from runner.report.render import Renderer
-from runner.specs import MetricSpec, Settings
+from runner.specs import TUNED, MetricSpec, Settings
 from runner.workflow import evaluate
 
-_NOT_WRITTEN = {*Settings.__struct_fields__, "hydra"} - {"name", "description"}
+_NOT_WRITTEN = {*Settings.__struct_fields__, "hydra", "tune"} - {"name", "description"}
 
 
 def _metric(spec: MetricSpec) -> Any:
@@ -66,7 +66,11 @@ def write_starter(call: Call, fork_servers: ForkServers) -> str:
             (printable(column), role, about) for column, role, about in board.loaded.roles[:200]
         ],
         models=_yaml(
-            list(dict.fromkeys(candidate.spec.model.name for candidate in board.candidates))
+            list(
+                dict.fromkeys(
+                    candidate.spec.model.name.removesuffix(TUNED) for candidate in board.candidates
+                )
+            )
         ),
         kind=split.pop("kind"),
         split=_yaml(split),

@@ -150,8 +150,9 @@ def plan(prepared: evaluate.PreparedRun) -> None:
         out.line(f"Metrics: {listed([spec.label or spec.name for spec in board.metrics], 20)}")
         sizes = f"{counted(len(board.candidates), 'model')} × {counted(len(board.folds), 'fold')}"
         outer = len(board.candidates) * len(board.folds)
-        inner = board.most_fits - outer
-        tuning = f", and {inner:,} inside them for tuning" if inner else ""
+        averages = len(board.folds) * sum(bool(candidate.members) for candidate in board.candidates)
+        inner = board.most_fits - outer + averages
+        tuning = f", and at most {inner:,} inside them for tuning" if inner else ""
         out.line(f"{sizes} = {counted(outer, 'fit')}{tuning}.")
         out.line()
     out.lines(prepared.plan.notes)

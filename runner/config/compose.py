@@ -19,7 +19,7 @@ from runner.specs import DatasetSpec, Settings
 
 DATASET_KEYS = set(DatasetSpec.__struct_fields__) - {"name", "description"}
 SOURCES = ("path", "url", "openml", "loader", "frame")
-JOB_KEYS = ("datasets", "models", "split", "metrics", "seed")
+JOB_KEYS = ("datasets", "models", "split", "metrics", "seed", "tune")
 ESTIMATORS = ("classifier", "regressor")
 SPLIT_SIZES = {"kfold": {"folds", "repeats"}, "holdout": {"test_size", "repeats"}, "given": set()}
 _SIZES = {"folds", "test_size", "repeats"}
@@ -50,6 +50,7 @@ def compose(folders: Folders, overrides: Sequence[Override], multirun: bool = Fa
     variables = interpolation.mentioned([config, [override.value for override in rest]]) - _TOP_KEYS
     selected = config.pop(SELECTED)
     hydra = config.pop("hydra", None) or {}
+    inline_models = config.get("models")
     if not isinstance(hydra, dict):
         raise InputError(f"hydra: expected a mapping of keys to values, got {hydra!r}.")
     hydra |= {key: value for key, value in selected.items() if "/" in key}
@@ -64,6 +65,8 @@ def compose(folders: Folders, overrides: Sequence[Override], multirun: bool = Fa
             _apply_shorthand(config["datasets"], addressed, override)
         elif error := _apply(folders, config, override):
             unused[override.key] = error
+    defined = (inline_models if isinstance(inline_models, dict) else {}) | config["models"]
+    config["models"] = {name: _on_its_base(folders, defined, (name,)) for name in config["models"]}
     _leave_seed_to_folds(config["models"])
     _output_from_hydra(config, hydra, rest, multirun)
     _refuse_missing(config)
@@ -209,6 +212,28 @@ def _chosen(group: str, names: list[str], overrides: list[Override]) -> list[str
     return names
 
 
+def _on_its_base(folders: Folders, defined: Config, chain: tuple[str, ...]) -> Any:
+    """A model's keys over those of its `base`. `chain` ends with it, after those that rest on
+    it."""
+    name, keys = chain[-1], defined.get(chain[-1])
+    if len(chain) > 1 and folders.has(f"models/{name}"):
+        keys = merged(_file_entries(folders, "models", name).get(name), keys or {})
+    if not isinstance(keys, dict) or keys.get("base") is None:
+        return keys
+    own = dict(keys)
+    base = str(own.pop("base"))
+    if base in chain:
+        raise InputError(
+            f"models.{name}.base: {' → '.join([*chain, base])} goes round in a circle."
+        )
+    if base not in defined and not folders.has(f"models/{base}"):
+        raise InputError(
+            f"models.{name}.base: there is no {base!r}. "
+            f"{hint(base, [*folders.options['models'], *defined])}"
+        )
+    return merged(_on_its_base(folders, defined, (*chain, base)), own)
+
+
 def _holds_object(keys: Any) -> bool:
     return isinstance(keys, dict) and not all(
         isinstance(keys.get(key), str | dict | None) for key in (*ESTIMATORS, "frame")
@@ -282,7 +307,7 @@ def _apply(folders: Folders, config: Config, override: Override) -> str | None:
         return None
     if group in NAMED_GROUPS and below and below[0] not in config[group]:
         name = below[0]
-        defines = len(below) == 1 or below[1] in (*ESTIMATORS, *SOURCES)
+        defines = len(below) == 1 or below[1] in (*ESTIMATORS, *SOURCES, "base", "members")
         if name in folders.options[group] and not (defines and override.prefix.startswith("+")):
             return f"{override.key}: {name} is not in this run. Add +{group}={name}."
         if not (override.prefix.startswith("+") or (defines and not override.prefix)):
@@ -294,9 +319,14 @@ def _apply(folders: Folders, config: Config, override: Override) -> str | None:
     assign(config, override.path, override)
     if group == "models" and len(below) == 3 and below[1] == "params" and override.prefix != "~":
         # A value typed for this run would otherwise lose to the file's search over it.
-        for space in (config[group][below[0]].get(key) for key in ("grid", "tune")):
-            if isinstance(space, dict):
-                space.pop(below[2], None)
+        for space in (config[group][below[0]].get(key) for key in ("grid", "tune", "space")):
+            for section in (
+                (space, *(space.get(task) for task in ESTIMATORS))
+                if isinstance(space, dict)
+                else ()
+            ):
+                if isinstance(section, dict):
+                    section.pop(below[2], None)
     return None
 
 

@@ -132,6 +132,7 @@ def _settings(composed: list[Composed]) -> Settings:
     return msgspec.structs.replace(
         settings[0],
         name="+".join(list(dict.fromkeys(one.name for one in settings))[:3]),
+        race=any(one.race for one in settings),
         train_scores=any(one.train_scores for one in settings),
         gates=tuple(dict.fromkeys(gate for one in settings for gate in one.gates)),
     )
@@ -151,6 +152,9 @@ class _Specs:
             self._made[key] = make(*values)
         return self._made[key]
 
+    def tuned(self, name: str, model: Any) -> list[Any]:
+        return validate.tuned_twin(name, model)
+
     def rows(self, name: str, model: Any) -> list[Any]:
         rows = validate.models(name, model, self._model_files)
         self._rows += len(rows)
@@ -164,7 +168,7 @@ class _Specs:
 def _job(composed: Composed, gates: Sequence[GateSpec], specs: _Specs) -> Job:
     config = composed.config
     for key in JOB_KEYS:
-        if key not in config:
+        if key not in config and key != "tune":
             raise InputError(f"{key} cannot be deleted.")
     metrics = list(specs.once(validate.metrics, config["metrics"]))
     names = {spec.label or registry.canonical(spec.name) for spec in metrics}
@@ -178,6 +182,10 @@ def _job(composed: Composed, gates: Sequence[GateSpec], specs: _Specs) -> Job:
                 raise InputError(f"gates: {cause if near else error}") from None
             metrics.append(MetricSpec(gate.metric))
     models = [row for entry in config["models"].items() for row in specs.once(specs.rows, *entry)]
+    if validate.tunes_all(config.get("tune")):
+        models += [
+            spec for entry in config["models"].items() for spec in specs.once(specs.tuned, *entry)
+        ]
     if not models:
         raise InputError("models: none is chosen. Type 'models=[baseline,knn]', or see `list`.")
     return Job(

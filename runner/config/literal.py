@@ -19,7 +19,17 @@ TEXTS = {
     *PATHS,
 }
 # Below these keys are a class's or a function's own arguments, which may have any name.
-_ARGUMENTS = {"params", "args", "grid", "tune", "preprocess", "classifier", "regressor", "hydra"}
+_ARGUMENTS = {
+    "params",
+    "args",
+    "grid",
+    "tune",
+    "space",
+    "preprocess",
+    "classifier",
+    "regressor",
+    "hydra",
+}
 _NAMED = (("models",), ("datasets",))
 _SWEPT = ("hydra", "sweeper", "params")
 _NULLS = {"", "~", "null", "Null", "NULL", "None"}

@@ -14,7 +14,7 @@ from runner.specs import MAX_CANDIDATES
 _SWEEP_FUNCTION = re.compile(
     r"(choice|range|glob|interval|sort|shuffle|tag|int|float|str|bool)\(.*\)"
 )
-_LISTS = {"models", "datasets", "metrics", "skip_rows", *NAME_LISTS}
+_LISTS = {"models", "datasets", "metrics", "skip_rows", "members", *NAME_LISTS}
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ def parse(word: str, multirun: bool, options: dict[str, list[str]]) -> Override:
     path = override.path
     items = [text] if path[-1] in ("sep", "decimal") else split_items(text)
     is_call = _SWEEP_FUNCTION.fullmatch(text) and len(items) == 1
-    is_space = len(path) == 4 and path[2] in ("grid", "tune") and not text.startswith(("[", "{"))
+    is_space = (
+        len(path) == 4 and path[2] in ("grid", "tune", "space") and not text.startswith(("[", "{"))
+    )
     if is_call and (multirun or not is_text(path)):
         override = _called(override, text, options)
     elif len(items) > 1 and (multirun or is_space):

@@ -26,6 +26,7 @@ from runner.core.errors import InputError, closest, hint
 from runner.metrics import registry
 from runner.specs import (
     MAX_CANDIDATES,
+    TUNED,
     DatasetSpec,
     ExecutorSpec,
     GateSpec,
@@ -172,16 +173,76 @@ def models(
     """A spec for each setting of the model's grid, with the names of the grid's parameters."""
     key = f"models.{name}"
     keys = _mapping(value, key)
+    grids = _grids(keys.pop("grid", None), f"{key}.grid")
+    spec = _model(name, keys, files)
+    for parameter in {parameter for grid in grids for parameter in grid} & spec.tune.keys():
+        raise InputError(f"{key}: {parameter} is in both `grid` and `tune`. Keep one.")
+    if grids != [{}] and spec.members is not None:
+        raise InputError(f"{key}.grid: an ensemble has no parameters.")
+    return [
+        (
+            msgspec.structs.replace(
+                spec, params=spec.params | dict(zip(grid, values, strict=True))
+            ),
+            tuple(grid),
+        )
+        for grid in grids
+        for values in product(*grid.values())
+    ]
+
+
+def tunes_all(value: Any) -> bool:
+    if value not in (None, False, "auto"):
+        raise InputError(
+            f"tune: expected auto or null, got {value!r}. One model's values go in "
+            "models.NAME.tune."
+        )
+    return bool(value)
+
+
+def tuned_twin(name: str, value: Any) -> list[tuple[ModelSpec, tuple[str, ...]]]:
+    """The model with its space searched, if it has one and is not tuned already."""
+    keys = {key: item for key, item in _mapping(value, f"models.{name}").items() if key != "grid"}
+    if not keys.get("space") or keys.get("tune"):
+        return []
+    spec = _model(name, keys | {"tune": "auto"}, ())
+    return [(msgspec.structs.replace(spec, name=name + TUNED), ())]
+
+
+def _grids(value: Any, key: str) -> list[Config]:
+    """One grid, or a list of them as scikit-learn takes it."""
+    grids = [_with_lists(_mapping(grid, key)) for grid in as_list(value) or [{}]]
+    for parameter, values in (pair for grid in grids for pair in grid.items()):
+        if not isinstance(values, list) or not values:
+            raise InputError(f"{key}.{parameter}: expected a list of values, got {values!r}.")
+    if (size := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_CANDIDATES:
+        raise InputError(f"{key} has {size:,} settings, and the limit is {MAX_CANDIDATES:,}.")
+    return grids
+
+
+def _with_lists(space: Config) -> Config:
+    return {parameter: _sequence(values) or values for parameter, values in space.items()}
+
+
+def _model(name: str, keys: Config, files: Sequence[str]) -> ModelSpec:
+    key, also = f"models.{name}", ("grid", "space", "base")
     for given in keys:
-        if not closest(given, [*_types(ModelSpec), "grid"], 0.7):
+        if not closest(given, [*_types(ModelSpec), *also], 0.8):
             raise InputError(f"{key}.{given}: unknown key. A parameter is {key}.params.{given}.")
-    grid, tune, search = (
-        _mapping(keys.pop(section, None) or {}, f"{key}.{section}")
-        for section in ("grid", "tune", "search")
+    space, search = (
+        keys.pop("space", None),
+        _mapping(keys.pop("search", None) or {}, f"{key}.search"),
     )
-    grid, keys["tune"] = (
-        {k: _sequence(v) or v for k, v in space.items()} for space in (grid, tune)
-    )
+    if isinstance(keys.get("tune"), str) and keys["tune"] == "auto":
+        if space is None:
+            raise InputError(
+                f"{key}.tune: auto searches the model's `space`, and {name} has none. Give "
+                f"the values, as in tune={{C:[0.1,1,10]}}."
+            )
+        keys["tune"], search = space, {"method": "race"} | search
+    keys["tune"] = _with_lists(_mapping(keys.get("tune") or {}, f"{key}.tune"))
+    if isinstance(keys.get("members"), str) and keys["members"] != "all":
+        keys["members"] = [keys["members"]]
     chosen = search.pop("metric", None)
     chosen = None if chosen is None else metric(chosen, f"{key}.search.metric")
     keys.pop("name", None)
@@ -189,28 +250,29 @@ def models(
         ModelSpec,
         keys | {"preprocess": _steps(keys.get("preprocess", "standard"), f"{key}.preprocess")},
         f"{key}.",
-        also=("grid",),
+        also=also,
         name=str(name),
         search=_build(SearchSpec, search, f"{key}.search.", metric=chosen),
     )
-    if spec.classifier is None and spec.regressor is None:
-        near = None if name in files else closest(name, files)
+    _check_estimators(spec, key, files)
+    if isinstance(spec.threshold, float) and not math.isfinite(spec.threshold):
+        raise InputError(f"{key}.threshold: expected a number or tune, got {spec.threshold}.")
+    _check_space(spec.tune, spec.search, f"{key}.tune")
+    return spec
+
+
+def _check_estimators(spec: ModelSpec, key: str, files: Sequence[str]) -> None:
+    has_estimator = spec.classifier is not None or spec.regressor is not None
+    if spec.members is not None and (has_estimator or spec.params or spec.tune):
+        raise InputError(
+            f"{key}: an ensemble has `members`, and no estimator or parameters of its own."
+        )
+    if spec.members is None and not has_estimator:
+        near = None if spec.name in files else closest(spec.name, files)
         advice = f" Did you mean {near!r}?" if near else ""
         raise InputError(f"{key}: needs a `classifier` or a `regressor`.{advice}")
     for task in ESTIMATORS:
         _check_class(getattr(spec, task), f"{key}.{task}")
-    if isinstance(spec.threshold, float) and not math.isfinite(spec.threshold):
-        raise InputError(f"{key}.threshold: expected a number or tune, got {spec.threshold}.")
-    for parameter, values in grid.items():
-        if not isinstance(values, list) or not values:
-            raise InputError(f"{key}.grid.{parameter}: expected a list of values, got {values!r}.")
-        if parameter in spec.tune:
-            raise InputError(f"{key}: {parameter} is in both `grid` and `tune`. Keep one.")
-    _check_space(spec, key)
-    if (size := math.prod(map(len, grid.values()))) > MAX_CANDIDATES:
-        raise InputError(f"{key}.grid has {size:,} settings, and the limit is {MAX_CANDIDATES:,}.")
-    settings = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
-    return [(msgspec.structs.replace(spec, params=spec.params | s), tuple(grid)) for s in settings]
 
 
 def _check_class(value: Any, key: str) -> None:
@@ -237,24 +299,29 @@ def _steps(value: Any, key: str) -> list[Any]:
     return steps
 
 
-def _check_space(spec: ModelSpec, key: str) -> None:
-    for parameter, space in spec.tune.items():
-        if isinstance(space, list) and space:
-            continue
-        ends = [space.get("low"), space.get("high")] if isinstance(space, dict) else [None]
-        if (
-            not all(isinstance(end, int | float) and math.isfinite(end) for end in ends)
-            or space.keys() - {"low", "high", "log"}
-            or space["low"] >= space["high"]
-            or not isinstance(space.get("log", False), bool)
-            or (space.get("log") and space["low"] <= 0)
-        ):
-            raise InputError(
-                f"{key}.tune.{parameter}: expected a list of values, or a range such as "
-                f"{{low: 0.01, high: 10, log: true}}, got {space!r}."
-            )
-        if spec.search.method == "grid":
-            raise InputError(f"{key}.tune.{parameter}: a range needs `search: {{method: random}}`.")
+def _check_space(space: Config, search: SearchSpec, key: str) -> None:
+    for parameter, values in space.items():
+        if parameter in ESTIMATORS and isinstance(values, dict):  # For that task alone.
+            _check_space(values, search, f"{key}.{parameter}")
+        elif not (isinstance(values, list) and values):
+            if not hasattr(values, "rvs") and not _is_range(values):
+                raise InputError(
+                    f"{key}.{parameter}: expected a list of values, or a range such as "
+                    f"{{low: 0.01, high: 10, log: true}}, got {values!r}."
+                )
+            if search.method == "grid":
+                raise InputError(f"{key}.{parameter}: a range needs `search: {{method: random}}`.")
+
+
+def _is_range(value: Any) -> bool:
+    if not isinstance(value, dict) or value.keys() - {"low", "high", "log"}:
+        return False
+    low, high, log = value.get("low"), value.get("high"), value.get("log", False)
+    if not (
+        isinstance(low, int | float) and isinstance(high, int | float) and isinstance(log, bool)
+    ):
+        return False
+    return math.isfinite(high - low) and low < high and not (log and low <= 0)
 
 
 def seed(value: Any) -> int:

@@ -26,6 +26,19 @@ class Predicted:
         return self.decisions if self.probabilities is None else self.probabilities
 
     @classmethod
+    def likeliest(cls, probabilities: Array) -> "Predicted":
+        return cls(probabilities.argmax(axis=1).astype(np.int16), probabilities)
+
+    @classmethod
+    def averaged(cls, parts: Sequence["Predicted"], weights: Sequence[float]) -> "Predicted":
+        """The weighted mean of several models' probabilities, or of their numbers."""
+        answers = [
+            part.values if part.probabilities is None else part.probabilities for part in parts
+        ]
+        mean = np.average(answers, axis=0, weights=weights)
+        return cls(mean) if mean.ndim == 1 else cls.likeliest(mean)
+
+    @classmethod
     def joined(cls, parts: Sequence["Predicted"]) -> "Predicted":
         def join(arrays: list[Any]) -> Any:
             return None if any(array is None for array in arrays) else np.concatenate(arrays)
@@ -60,6 +73,8 @@ class FitInfo(Struct, frozen=True, omit_defaults=True):
     chosen: dict[str, str] = {}
     """What a strategy chose inside the training rows, as text."""
     threshold: float | None = None
+    weights: dict[str, float] = {}
+    """An ensemble's, by its members' labels."""
     loaded_code: dict[str, str] = {}
     """The hash of each file of the user's that was imported, but is not in the fit's key."""
 

@@ -1,7 +1,7 @@
 """How fits travel to a worker: in groups that share one fit, in batches that share a fold."""
 
 import pickle
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import cloudpickle
@@ -69,11 +69,11 @@ class Batch:
 
 
 def batched(requests: Iterable[FitRequest]) -> list[Batch]:
-    families: dict[str, dict[tuple[str, tuple[str, ...]], list[FitRequest]]] = {}
+    families: dict[str, dict[Hashable, list[FitRequest]]] = {}
     for request in requests:
         spec = request.spec
         of_fold = families.setdefault(f"{spec.dataset}/{request.fold.key}/{spec.preprocessing}", {})
-        of_fold.setdefault((spec.family or request.key, request.outputs), []).append(request)
+        of_fold.setdefault(request.family, []).append(request)
     batches = []
     for preparation, of_fold in families.items():
         first = next(iter(of_fold.values()))[0]

@@ -11,6 +11,7 @@ from runner.metrics.metric import LOSS, UNIT, Metric, Undefined, mean_loss
 from runner.metrics.sample import Counts, Ranking, Sample
 
 _EPSILON = np.finfo(float).eps
+_BINS = 10
 
 
 def ratio(top: Array, bottom: Array) -> Array:
@@ -105,6 +106,22 @@ def _squared_errors(sample: Sample) -> Array:
 
 def _prices(sample: Sample, fp: float, fn: float) -> Array:
     return (sample.y != sample.values) * np.where(sample.y == _positive(sample), fn, fp)
+
+
+def _calibration_error(sample: Sample) -> Array:
+    """Naeini and others (2015). With more classes, it is of the likeliest class's probability."""
+    assert sample.scores is not None
+    if (positive := sample.target.positive) is not None:
+        stated, happened = sample.scores[:, :, positive], sample.y == positive
+    else:
+        stated, happened = sample.scores.max(axis=2), sample.scores.argmax(axis=2) == sample.y
+    batch = len(sample.weights)
+    bins = (
+        np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], stated)
+        + _BINS * np.arange(batch)[:, None]
+    )
+    gaps = np.bincount(bins.ravel(), (sample.weights * (happened - stated)).ravel(), batch * _BINS)
+    return np.abs(gaps).reshape(batch, _BINS).sum(axis=1) / sample.total
 
 
 def _lacks_positive(sample: Sample) -> Array:
@@ -250,5 +267,14 @@ METRICS = [
     ),
     mean_loss(
         "brier", "probabilities", "Mean squared error of the probabilities.", _squared_errors
+    ),
+    Metric(
+        "ece",
+        "probabilities",
+        False,
+        "Mean gap between stated probability and observed share, in ten bins of equal width.",
+        _calibration_error,
+        UNIT,
+        rows_to_bin=50 * _BINS,
     ),
 ]

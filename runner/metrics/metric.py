@@ -12,6 +12,9 @@ from runner.core.target import Target
 from runner.metrics.sample import Sample
 from runner.specs import Needs
 
+SMALL_FOLD = 10
+"""On fewer rows than this, a metric that is no plain mean over rows measures something else: the
+RMSE of one row is its absolute error."""
 UNIT = (0.0, 1.0)
 LOSS = (0.0, math.inf)
 _ONE_SIDED = (
@@ -48,6 +51,8 @@ class Metric:
     """It is the mean of a value for each row, and so the same whether folds are pooled or not."""
     losses: Callable[..., Array] | None = None
     """Each row's loss, if the metric rises and falls with their mean."""
+    rows_to_bin: int = 0
+    """How many rows it needs, if it sorts them into bins."""
     is_function: bool = False
     """Its formula calls a function of the user's or of scikit-learn's, once for each fold."""
     resamples: int | None = None
@@ -74,9 +79,12 @@ class Metric:
         return bool(self.undefined_if) or self.is_function
 
     @property
-    def needs_many_rows(self) -> bool:
-        """Whether tiny folds distort it. Scores are never pooled: each fit has its own scale."""
-        return not self.is_row_mean and self.needs in ("labels", "numbers")
+    def fewest_rows(self) -> int:
+        """Smaller folds distort it, and are pooled. Ranks are not, as each fit has its own
+        scale."""
+        if self.is_row_mean or self.needs in ("scores", "probabilities"):
+            return self.rows_to_bin
+        return SMALL_FOLD
 
     @property
     def sign(self) -> int:

@@ -63,7 +63,14 @@ class Fingerprints:
                 self._versions,
                 self._path(estimator) if isinstance(estimator, str) else self.describe(estimator),
                 self.describe(
-                    [params, fit_spec.preprocess, fit_spec.positive, fit_spec.config, more]
+                    [
+                        params,
+                        fit_spec.preprocess,
+                        fit_spec.positive,
+                        fit_spec.config,
+                        fit_spec.target_transform,
+                        more,
+                    ]
                 ),
             )
         except (TypeError, RecursionError) as error:
@@ -136,6 +143,10 @@ class Fingerprints:
             return self.describe([value.fget, value.fset])
         if isinstance(value, functools.cached_property):
             return self.describe(value.func)
+        if hasattr(value, "rvs") and hasattr(value, "kwds"):
+            # A SciPy distribution also holds the global generator, which a search does not use.
+            own = {k: v for k, v in vars(value.dist).items() if k in ("xk", "pk", "_histogram")}
+            return self.describe([type(value.dist), own, value.args, value.kwds])
         if hasattr(value, "__wrapped__"):
             return self.describe(value.__wrapped__)
         if hasattr(value, "get_params") and value.__class__.__name__ != "FrozenEstimator":

@@ -9,7 +9,7 @@ import msgspec
 from runner.core import nested
 from runner.core.errors import InputError
 from runner.core.target import Target
-from runner.models.traits import POSITIVE_WEIGHT, TABLE, traits_of
+from runner.models.traits import POSITIVE_WEIGHT, TABLE, is_baseline, traits_of
 from runner.specs import ModelSpec, Spec
 
 _CATEGORY_LISTS = tuple({traits.category_list for traits in TABLE.values()} - {""})
@@ -37,6 +37,7 @@ class FitSpec(Spec, frozen=True):
     """The positive class, if the fit may depend on it."""
     config: dict[str, Any] = {}
     """What the caller has changed with `sklearn.set_config`."""
+    target_transform: str | None = None
 
     @property
     def is_object(self) -> bool:
@@ -64,7 +65,10 @@ class FitSpec(Spec, frozen=True):
         return msgspec.structs.replace(self, estimator=type(self.estimator), params=params)
 
     def with_params(self, setting: Mapping[str, Any]) -> "FitSpec":
-        return msgspec.structs.replace(self, params={**self.params, **setting})
+        """A setting holds parameters and, in a search, perhaps a `target_transform`."""
+        params = {**self.params, **setting}
+        transform = params.pop("target_transform", self.target_transform)
+        return msgspec.structs.replace(self, params=params, target_transform=transform)
 
     def configured(self) -> AbstractContextManager[Any]:
         return configured(self.config)
@@ -103,7 +107,12 @@ def fit_spec_for(model: ModelSpec, target: Target, config: dict[str, Any]) -> Fi
         preprocess=() if lists_categories else model.preprocess,
         positive=target.positive if weighs_positive else None,
         config=config,
+        target_transform=None if target.classes else model.target_transform,
     )
+
+
+def is_the_baseline(model: ModelSpec, fit_spec: FitSpec | None) -> bool:
+    return model.name == "baseline" or bool(fit_spec and is_baseline(fit_spec.estimator))
 
 
 def _given(value: Any) -> dict[str, str]:

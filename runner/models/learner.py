@@ -12,6 +12,7 @@ from runner.core.target import Target
 from runner.models import build
 from runner.models.native_table import NativeTable, announce_categories
 from runner.models.own_folds import Dependence, respecting
+from runner.models.target_transform import TargetScale
 from runner.models.traits import POSITIVE_WEIGHT, traits_of
 from runner.models.weights import weighing
 
@@ -23,6 +24,7 @@ class Learner:
     """
 
     _native: NativeTable | None = None
+    _scale: TargetScale | None = None
 
     def __init__(self, estimator: Any, target: Target, name: str) -> None:
         self.estimator, self._labels = estimator, target.labels
@@ -90,7 +92,11 @@ class Learner:
         *,
         dependence: Dependence = Dependence(),  # noqa: B008
         threads: int = 1,
+        target_transform: str | None = None,
     ) -> None:
+        if target_transform and not len(self._labels):
+            self._scale = TargetScale.fitted(target_transform, y)
+            y = self._scale.to_model(y)
         if len(self._labels):
             self._seen = np.flatnonzero(np.bincount(y))
             y = self._labels[y] if self._own_labels else np.searchsorted(self._seen, y)
@@ -129,7 +135,8 @@ class Learner:
         estimator = self.estimator if estimator is None else estimator
         rows = table.shape[0]
         if not len(self._labels):
-            return Predicted(_finite(estimator.predict(self._own(table)), (rows,), "predict"))
+            numbers = _finite(estimator.predict(self._own(table)), (rows,), "predict")
+            return Predicted(self._scale.to_target(numbers) if self._scale else numbers)
         order = self._codes(estimator.classes_) if hasattr(estimator, "classes_") else self._seen
         probabilities = decisions = values = None
         if hasattr(estimator, "predict_proba"):

@@ -21,6 +21,7 @@ from runner.data import formats, sources
 from runner.data.columns import ColumnParser
 from runner.data.layout import tidy
 from runner.data.table import Column, Dataset
+from runner.models.calibration import Calibration
 from runner.models.fit_spec import FitSpec, configured
 from runner.models.training import PreparedFold, train
 from runner.specs import DatasetSpec
@@ -50,6 +51,7 @@ class Refitted:
 
     # An export is a pickle of this class, so an attribute that is added needs a default here.
     _config: dict[str, Any] = {}
+    _calibration: Calibration | None = None
 
     def __init__(
         self,
@@ -60,8 +62,9 @@ class Refitted:
         *,
         setting: dict[str, Any],
         threshold: float | None,
+        calibration: Calibration | None = None,
     ) -> None:
-        target, self._config = dataset.target, fit_spec.config
+        target, self._config, self._calibration = dataset.target, fit_spec.config, calibration
         self.chosen_, self.threshold_ = setting, threshold
         with fit_spec.configured():
             prepared = PreparedFold(dataset, all_rows, fit_spec)
@@ -99,6 +102,10 @@ class Refitted:
         return bytes(cloudpickle.dumps(self))
 
     def _answers(self, data: pd.DataFrame | str | Path) -> Predicted:
+        answers = self._uncalibrated(data)
+        return self._calibration.applied(answers) if self._calibration else answers
+
+    def _uncalibrated(self, data: pd.DataFrame | str | Path) -> Predicted:
         converted = set()
         if isinstance(data, str | Path):
             table = sources.read(msgspec.structs.replace(self._spec, path=str(data)), Path())
@@ -152,6 +159,34 @@ class Refitted:
                 unseen.append(level)
         values = np.array([*codes, -1])[column.values]
         return replace(fitted, values=values, levels=(*fitted.levels, *unseen))
+
+
+class RefittedEnsemble(Refitted):
+    """A weighted average of models that were each fitted on all rows.
+
+    `chosen_` has the weights, and `estimator_` the members, both by their labels.
+    """
+
+    def __init__(
+        self,
+        members: dict[str, Refitted],
+        weights: dict[str, float],
+        to_probabilities: dict[str, Calibration | None],
+        *,
+        threshold: float | None,
+        calibration: Calibration | None,
+    ) -> None:
+        first = next(iter(members.values()))
+        self.classes_, self._positive = first.classes_, first._positive
+        self.estimator_, self.chosen_, self.threshold_ = members, weights, threshold
+        self._to_probabilities, self._calibration = to_probabilities, calibration
+
+    def _uncalibrated(self, data: pd.DataFrame | str | Path) -> Predicted:
+        answers = []
+        for label, member in self.estimator_.items():
+            own, calibration = member._answers(data), self._to_probabilities[label]
+            answers.append(calibration.applied(own) if calibration else own)
+        return Predicted.averaged(answers, [self.chosen_[label] for label in self.estimator_])
 
 
 def _value(level: str) -> Decimal | str:

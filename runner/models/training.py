@@ -87,12 +87,14 @@ def train(
         prepared.weights,
         dependence=prepared.dependence,
         threads=threads,
+        target_transform=largest.target_transform,
     )
     seconds = time.perf_counter() - start
-    yield Trained(learner, estimator, seconds, shared=False)
     sharing = traits_of(estimator).sharing
-    for size in (fit_spec.size for fit_spec in others):
-        assert sharing and size and largest.size
-        yield Trained(
-            learner, sharing.smaller(estimator, size), seconds * size / largest.size, shared=True
-        )
+    if not (others and sharing):
+        yield Trained(learner, estimator, seconds, shared=False)
+        return
+    sizes = [fit_spec.size or 1 for fit_spec in fit_specs]
+    for size, model in zip(sizes, sharing.at_sizes(estimator, sizes), strict=True):
+        share = size / sizes[0] if sharing.time_grows else 1
+        yield Trained(learner, model, seconds * share, shared=size != sizes[0])

@@ -7,7 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal
 
-from runner.models.sharing import FirstTrees, Sharing
+from runner.models.sharing import (
+    CatBoostRounds,
+    FirstRounds,
+    FirstTrees,
+    NearestNeighbours,
+    Sharing,
+)
 
 POSITIVE_WEIGHT = "scale_pos_weight"
 """The boosters' weight for the class that they know as 1."""
@@ -58,8 +64,34 @@ class Traits:
 _SKLEARN = Traits("sklearn", cost=(0.003, 0.1))
 _SMOOTH = replace(_SKLEARN, predicts_likeliest="unless tied")
 _VOTES = replace(_SKLEARN, predicts_likeliest="always")
-_TREES = FirstTrees("n_estimators", "estimators_")
+_TREES = FirstTrees("n_estimators", 100, "estimators_")
 _SEARCH = replace(_SKLEARN, cost=(0.1, 5), wraps="estimator", searches=True)
+_XGBOOST = Traits(
+    "xgboost", needs_codes=True, categories="switch", plain_names=True, keywords="any"
+)
+_LIGHTGBM = Traits("lightgbm", threads=("n_jobs",), plain_names=True, keywords="aliases")
+_LIGHTGBM_ROUNDS = (
+    *(
+        "boosting_type",
+        "boosting",
+        "boost",
+        "num_iterations",
+        "num_iteration",
+        "n_iter",
+        "num_tree",
+    ),
+    *("num_trees", "num_round", "num_rounds", "nrounds", "num_boost_round", "max_iter"),
+)
+_CATBOOST_ROUNDS = (
+    *("n_estimators", "num_boost_round", "num_trees", "model_shrink_rate", "langevin"),
+    *(
+        "posterior_sampling",
+        "monotone_constraints",
+        "eval_fraction",
+        "od_type",
+        "early_stopping_rounds",
+    ),
+)
 
 # By package, and by class name less its Classifier or Regressor. "" stands for any other class.
 TABLE: dict[tuple[str, str], Traits] = {
@@ -71,7 +103,9 @@ TABLE: dict[tuple[str, str], Traits] = {
     ("sklearn", "MLP"): replace(_SMOOTH, cost=(0.5, 30)),
     ("sklearn", "SVC"): replace(_SKLEARN, cost=(0.01, 50)),
     ("sklearn", "SVR"): replace(_SKLEARN, cost=(0.01, 50)),
-    ("sklearn", "KNeighbors"): replace(_VOTES, cost=(0.003, 2)),
+    ("sklearn", "KNeighbors"): replace(
+        _VOTES, cost=(0.003, 2), sharing=NearestNeighbours("n_neighbors", 5)
+    ),
     ("sklearn", "DecisionTree"): replace(_VOTES, cost=(0.002, 0.5)),
     ("sklearn", "RandomForest"): replace(
         _VOTES, cost=(0.1, 10), sharing=_TREES, spare_cores="n_jobs"
@@ -83,7 +117,7 @@ TABLE: dict[tuple[str, str], Traits] = {
     ("sklearn", "HistGradientBoosting"): replace(
         _SMOOTH,
         cost=(0.05, 0.8),
-        sharing=FirstTrees("max_iter", "_predictors"),
+        sharing=FirstTrees("max_iter", 100, "_predictors"),
         spare_cores="openmp",
         category_list="categorical_features",
     ),
@@ -95,13 +129,26 @@ TABLE: dict[tuple[str, str], Traits] = {
     ("sklearn", "TransformedTarget"): replace(_SKLEARN, wraps="regressor"),
     ("sklearn", "Voting"): replace(_SKLEARN, cost=(0.1, 5), wraps="estimators"),
     ("sklearn", "Stacking"): replace(_SKLEARN, cost=(0.5, 25), wraps="estimators"),
-    ("xgboost", ""): Traits(
-        "xgboost", needs_codes=True, categories="switch", plain_names=True, keywords="any"
+    ("xgboost", ""): _XGBOOST,
+    ("xgboost", "XGB"): replace(
+        _XGBOOST,
+        sharing=FirstRounds(
+            "n_estimators",
+            100,
+            "iteration_range",
+            unless=("booster", "early_stopping_rounds", "callbacks"),
+            as_range=True,
+        ),
     ),
-    ("lightgbm", ""): Traits("lightgbm", threads=("n_jobs",), plain_names=True, keywords="aliases"),
+    ("lightgbm", ""): _LIGHTGBM,
+    ("lightgbm", "LGBM"): replace(
+        _LIGHTGBM,
+        sharing=FirstRounds("n_estimators", 100, "num_iteration", unless=_LIGHTGBM_ROUNDS),
+    ),
     ("catboost", ""): Traits(
         "catboost",
         cost=(0.1, 2),
+        sharing=CatBoostRounds("iterations", 1000, "ntree_end", unless=_CATBOOST_ROUNDS),
         seed=("random_seed", "random_state"),
         threads=("thread_count",),
         quiet={

@@ -34,13 +34,25 @@ def check(fit_specs: list[FitSpec], target: Target) -> list[Abilities]:
 
 def draw_settings(space: dict[str, Any], trials: int | None, seed: int) -> list[dict[str, Any]]:
     """As scikit-learn's searches draw them. A list's values are given by their positions."""
-    space = {
-        name: list(range(values)) if isinstance(values, int) else _Range(**values)
-        for name, values in space.items()
-    }
-    if trials is None:
-        return list(ParameterGrid(space))
-    return list(ParameterSampler(space, trials, random_state=seed))
+    space = {name: _options(values) for name, values in space.items()}
+    drawn = (
+        ParameterGrid(space)
+        if trials is None
+        else ParameterSampler(space, trials, random_state=seed)
+    )
+    return [
+        {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in setting.items()
+        }
+        for setting in drawn
+    ]
+
+
+def _options(values: Any) -> Any:
+    if isinstance(values, int):
+        return list(range(values))
+    return _Range(**values) if isinstance(values, dict) else values
 
 
 class _Range:

@@ -1,18 +1,23 @@
-"""Arithmetic on inner predictions: how good a setting is, and where to put the threshold."""
+"""Arithmetic on inner predictions: how good a setting is, thresholds, and ensemble weights."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from runner.analysis.design import SMALL_FOLD
 from runner.analysis.tested import Tested, samples
 from runner.core.arrays import Array
 from runner.core.target import Target
 from runner.metrics.metric import Metric
+from runner.metrics.registry import BUILT_IN
 from runner.metrics.sample import Sample
 
 _THRESHOLDS = 200
+_ENSEMBLE_STEPS, _ENSEMBLE_CELLS = 40, 50_000
+
+
+class NoValue(ValueError):
+    """A metric is undefined on all of the inner folds."""
 
 
 def cut_at(folds: Sequence[Tested], threshold: float | None, target: Target) -> list[Tested]:
@@ -27,15 +32,13 @@ def merit(metric: Metric, target: Target, folds: Sequence[Tested]) -> float:
     lacks_a_class = metric.needs_each_class and not all(
         batch.counts.actual.all() for batch in batches
     )
-    are_small = (
-        metric.needs_many_rows and np.median([len(fold.rows) for fold in folds]) < SMALL_FOLD
-    )
+    are_small = np.median([len(fold.rows) for fold in folds]) < metric.fewest_rows
     if lacks_a_class or are_small:
         batches = [Tested.pooled(folds).sample(target)]
     scored = [metric.score(batch) for batch in batches]
     values = np.concatenate([values for values, _ in scored])
     if np.isnan(values).all():
-        raise ValueError(f"cannot tune on {metric.name}: {scored[0][1][0]}. Set search.metric")
+        raise NoValue(f"cannot tune on {metric.name}: {scored[0][1][0]}. Set search.metric")
     return float(metric.sign * np.nanmean(values))
 
 
@@ -54,9 +57,7 @@ def best_threshold(metric: Metric, target: Target, folds: Sequence[Tested]) -> f
     else:
         values = metric.score(_confusion_at(cuts, pooled, scores, positive))[0]
     if np.isnan(values).all():
-        raise ValueError(
-            f"cannot tune the threshold: {metric.name} is undefined on the inner folds"
-        )
+        raise NoValue(f"cannot tune the threshold: {metric.name} is undefined on the inner folds")
     merits = metric.sign * values
     ties = cuts[merits == np.nanmax(merits)]
     return float(ties[len(ties) // 2])
@@ -93,3 +94,33 @@ def _confusion_at(cuts: Array, pooled: Sample, scores: Array, positive: int) -> 
         row_weights=None,
         features=pooled.features,
     )
+
+
+def ensemble_weights(metric: Metric, target: Target, members: Sequence[Tested]) -> Array:
+    """Caruana and others' (2004) forward selection with replacement, on the same rows of each.
+
+    A metric of ranks or labels jumps about, so the squared error stands in for one.
+    """
+    if metric.losses is None or metric.needs == "labels":
+        metric = BUILT_IN["brier" if target.classes else "mse"]
+    step = 1 + len(members[0].rows) * max(1, len(target.classes) - 1) // _ENSEMBLE_CELLS
+    rows = np.arange(0, len(members[0].rows), step)
+    sample = Sample.of(
+        target,
+        [m.rows[rows] for m in members],
+        [m.predicted.taken(rows) for m in members],
+        [0] * len(members),
+    )
+    answers = sample.values if sample.scores is None else sample.scores
+    counts, total = np.zeros(len(members)), np.zeros(answers.shape[1:])
+    best, least = counts, np.inf
+    for size in range(1, _ENSEMBLE_STEPS + 1):
+        means = (total + answers) / size
+        trial = replace(sample, **{"values" if sample.scores is None else "scores": means})
+        assert metric.losses is not None
+        losses = trial.mean(metric.losses(trial))
+        added = int(losses.argmin())
+        counts, total = counts + (np.arange(len(members)) == added), total + answers[added]
+        if losses[added] < least:
+            best, least = counts, losses[added]
+    return np.asarray(best / best.sum())

@@ -23,7 +23,9 @@ class Keying:
 
     def inner_folder_of(self, fit_spec: FitSpec) -> str:
         """Where the fits of any search over this model go, so that a run can claim them at once."""
-        return self.folder_of(msgspec.structs.replace(fit_spec, params={}), "inner")
+        return self.folder_of(
+            msgspec.structs.replace(fit_spec, params={}, target_transform=None), "inner"
+        )
 
     def keyed(self, fit_spec: FitSpec, inner_folder: str | None = None) -> KeyedSpec:
         hashed, code = self.fingerprints.of(fit_spec)
@@ -33,7 +35,7 @@ class Keying:
         if traits.sharing and size:
             unsized = fit_spec.by_class().with_params({traits.sharing.parameter: None})
             family = self.fingerprints.of(unsized).digest
-            seconds *= size / _USUAL_SIZE
+            seconds *= size / _USUAL_SIZE if traits.sharing.time_grows else 1
         steps = [fit_spec.preprocess, fit_spec.bare, fit_spec.config]
         return KeyedSpec(
             fit_spec=fit_spec,

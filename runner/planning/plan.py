@@ -5,25 +5,34 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from runner.core import memory
-from runner.core.errors import InputError, listed
+from runner.core.errors import InputError
+from runner.core.fit import Skipped
 from runner.core.fold import Fold
 from runner.data import folds as fold_checks
 from runner.data.roles import LoadedDataset
 from runner.data.table import Dataset
 from runner.metrics import registry
 from runner.models.fingerprint import Fingerprints
-from runner.models.fit_spec import FitSpec, fit_spec_for
-from runner.models.preprocess import encoded_width
+from runner.models.fit_spec import Abilities, FitSpec
+from runner.models.own_code import OwnCode
 from runner.models.traits import traits_of
 from runner.planning.candidate import Candidate
+from runner.planning.draft import Draft, draft_of, members_of, refuse_too_many_fits, why_empty
+from runner.planning.inner_folds import InnerSplitter
 from runner.planning.keying import Keying
 from runner.planning.preflight import Preflight
-from runner.planning.requests import Strategy
+from runner.planning.requests import KeyedSpec, Strategy
+from runner.planning.strategies.ensemble import Ensemble
 from runner.planning.strategies.plain import EveryCandidate
+from runner.planning.strategies.race import Race
 from runner.planning.strategies.search import SearchSpace
-from runner.planning.tuning import tuning_for
-from runner.specs import MAX_FITS, BoardSpec, CandidateSpec, DatasetSpec, Experiment, MetricSpec
+from runner.specs import (
+    TUNED,
+    BoardSpec,
+    DatasetSpec,
+    Experiment,
+    MetricSpec,
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,7 @@ class PlannedBoard:
 
     @property
     def most_fits(self) -> int:
-        return len(self.folds) * sum(candidate.most_fits for candidate in self.candidates)
+        return sum(candidate.source.most_fits(len(self.folds)) for candidate in self.candidates)
 
 
 class Plan:
@@ -64,17 +73,22 @@ class Plan:
         for spec in experiment.boards:
             if spec.dataset_label not in loaded:
                 loaded[spec.dataset_label] = load(spec.dataset)
-        drafts = [self._draft(spec, loaded[spec.dataset_label]) for spec in experiment.boards]
-        _refuse_too_many_fits(drafts)
+        drafts = [
+            draft_of(spec, loaded[spec.dataset_label], experiment.sklearn_config)
+            for spec in experiment.boards
+        ]
+        preflight.expect(
+            modules_for([e.fit_spec for draft in drafts for e in draft.entrants if e.fit_spec])
+        )
+        refuse_too_many_fits(drafts)
         self.boards = [
-            dataclasses.replace(draft, folds=folds or self._folds(draft))
-            for draft in drafts
-            if draft.candidates
+            self._board(draft, folds or self._folds(draft)) for draft in drafts if draft.entrants
         ]
         self.notes = [
             *experiment.notes,
-            *(_no_model(draft) for draft in drafts if not draft.candidates),
+            *(why_empty(draft) for draft in drafts if not draft.entrants),
         ]
+        self.races: list[Race] = []
         if not self.boards:
             raise InputError(self.notes[-1])
 
@@ -92,7 +106,9 @@ class Plan:
     def claims(self) -> list[str]:
         """What the run uses of the store."""
         claims = (
-            candidate.claims(board.folds) for board in self.boards for candidate in board.candidates
+            candidate.source.claims(board.folds)
+            for board in self.boards
+            for candidate in board.candidates
         )
         return [*dict.fromkeys(key for keys in claims for key in keys), *self.preflight.drawn]
 
@@ -100,47 +116,53 @@ class Plan:
     def datasets(self) -> dict[str, Dataset]:
         return {board.loaded.dataset.digest: board.loaded.dataset for board in self.boards}
 
-    def _draft(self, spec: BoardSpec, loaded: LoadedDataset) -> PlannedBoard:
-        """All that can be settled without folds."""
-        dataset, metrics = loaded.dataset, _metrics(spec, loaded.dataset)
-        keying, config = Keying(dataset, self.fingerprints), self.experiment.sklearn_config
-        fit_specs = [
-            fit_spec_for(candidate.model, dataset.target, config) for candidate in spec.candidates
-        ]
-        pairs = list(zip(spec.candidates, fit_specs, strict=True))
-        suited = [(candidate, fit_spec) for candidate, fit_spec in pairs if fit_spec]
-        self.preflight.expect(modules_for([fit_spec for _, fit_spec in suited]))
-        if any("standard" in fit_spec.preprocess[:1] for _, fit_spec in suited):
-            _refuse_too_large(dataset, spec)
-        candidates = [self._candidate(*pair, keying, spec, metrics) for pair in suited]
-        absent = dict.fromkeys(
-            candidate.model.name for candidate, fit_spec in pairs if not fit_spec
-        )
-        return PlannedBoard(
-            spec, loaded, [], metrics, candidates, _notes(spec, dataset, list(absent))
+    def skipped(self, candidate: Candidate, fold: Fold) -> Skipped | None:
+        return next(
+            filter(None, (race.skipped.get((candidate, fold)) for race in self.races)), None
         )
 
-    def _candidate(
-        self,
-        spec: CandidateSpec,
-        fit_spec: FitSpec,
-        keying: Keying,
-        board: BoardSpec,
-        metrics: list[MetricSpec],
-    ) -> Candidate:
-        target, threshold = keying.dataset.target, spec.model.threshold
-        tuning = tuning_for(spec.model, target, metrics, board.split)
-        return Candidate(
-            spec=spec,
-            source=SearchSpace(fit_spec, tuning, keying, self.preflight)
+    def _board(self, draft: Draft, folds: list[Fold]) -> PlannedBoard:
+        dataset = draft.loaded.dataset
+        keying, splitter = (
+            Keying(dataset, self.fingerprints),
+            InnerSplitter(dataset, folds, self.preflight),
+        )
+        sources: dict[str, KeyedSpec | SearchSpace] = {
+            spec.label: SearchSpace(fit_spec, tuning, keying, splitter, self.preflight)
             if tuning
-            else keying.keyed(fit_spec),
-            outputs=("test", "train") if self.experiment.settings.train_scores else ("test",),
-            threshold=None if target.positive is None or isinstance(threshold, str) else threshold,
-            code=self.fingerprints.of(fit_spec, tuning).code,
-        )
+            else keying.keyed(fit_spec)
+            for spec, fit_spec, tuning in draft.entrants
+            if fit_spec
+        }
+        candidates = []
+        for spec, fit_spec, tuning in draft.entrants:
+            code, source = OwnCode(), sources.get(spec.label)
+            used = [spec.label] if fit_spec else members_of(spec.model, draft)
+            for own in (sources[label] for label in used):
+                code.add(self.fingerprints.of(own.fit_spec, own.tuning, tuning).code)
+            ensemble = (
+                Ensemble(
+                    spec.label,
+                    [(label, sources[label]) for label in used],
+                    tuning,
+                    keying,
+                    splitter,
+                )
+                if tuning and not source
+                else None
+            )
+            fixed = (
+                None
+                if dataset.target.positive is None or isinstance(spec.model.threshold, str)
+                else spec.model.threshold
+            )
+            outputs = ("test", "train") if self.experiment.settings.train_scores else ("test",)
+            candidates.append(
+                Candidate(spec, ensemble or sources[spec.label], outputs, fixed, code)
+            )
+        return PlannedBoard(draft.spec, draft.loaded, folds, draft.metrics, candidates, draft.notes)
 
-    def _folds(self, draft: PlannedBoard) -> list[Fold]:
+    def _folds(self, draft: Draft) -> list[Fold]:
         spec, dataset = draft.spec, draft.loaded.dataset
         folds: list[Fold] = []
         try:
@@ -153,8 +175,13 @@ class Plan:
             raise InputError(f"datasets.{spec.dataset.name}: {error}") from None
         return folds
 
-    def strategies(self, have: Container[str]) -> list[Strategy]:
-        """What gives the results that are still needed, after checking the estimators for it."""
+    def strategies(
+        self, have: Container[str], never_stopped: Container[str] = ()
+    ) -> list[Strategy]:
+        """What gives the results that are still needed, after checking the estimators for it.
+
+        `never_stopped` has the labels that a race must run to the end.
+        """
         strategies: list[Strategy] = []
         for board in self.boards:
             needed = [
@@ -166,30 +193,60 @@ class Plan:
                 for fold in board.folds
             ]
             self._check(board, {candidate for of_fold in needed for candidate in of_fold})
-            strategies += [
-                EveryCandidate(*pair) for pair in zip(needed, board.folds, strict=True) if pair[0]
-            ]
+            racing = _racing(board, never_stopped) if self.experiment.settings.race else {}
+            if racing:
+                race = Race(
+                    list(racing),
+                    board.folds,
+                    registry.resolve(board.metrics[0]),
+                    board.loaded.dataset.target,
+                )
+                self.races.append(race)
+                strategies.append(race)
+            for candidates, fold in zip(needed, board.folds, strict=True):
+                if others := [candidate for candidate in candidates if candidate not in racing]:
+                    strategies.append(EveryCandidate(others, fold))
         return strategies
 
     def _check(self, board: PlannedBoard, to_fit: Container[Candidate]) -> None:
         # A threshold needs no new fit, so a stored model can be given one that it cannot take.
+        checked = [c for c in board.candidates if c in to_fit or c.threshold is not None]
         pairs = [
             (candidate, fit_spec)
-            for candidate in board.candidates
-            if candidate in to_fit or candidate.threshold is not None
+            for candidate in checked
             for fit_spec in candidate.specs_to_check()
         ]
-        if not pairs:
-            return
-        abilities = self.preflight.check(
-            [fit_spec for _, fit_spec in pairs], board.loaded.dataset.target
-        )
-        for (candidate, _), gives in zip(pairs, abilities, strict=True):
-            candidate.check(gives)
-        sources = [candidate.source for candidate in board.candidates if candidate in to_fit]
-        for space in {s.tuning.inner: s for s in sources if isinstance(s, SearchSpace)}.values():
+        if pairs:
+            abilities = self.preflight.check(
+                [fit_spec for _, fit_spec in pairs], board.loaded.dataset.target
+            )
+            for (candidate, _), gives in zip(pairs, abilities, strict=True):
+                candidate.check(gives)
+        for candidate in checked:
+            if candidate.members:
+                candidate.check(Abilities("an ensemble", probabilities=True, scores=True))
+        choosers = {c.source.tuning.inner: c for c in checked if c in to_fit and c.source.tuning}
+        for inner, candidate in choosers.items():
+            assert not isinstance(candidate.source, KeyedSpec)
             for fold in board.folds:
-                space.inner_folds(fold)
+                candidate.source.splitter.of(
+                    fold, inner, candidate.spec.model.name.removesuffix(TUNED)
+                )
+
+
+def _racing(board: PlannedBoard, never_stopped: Container[str]) -> dict[Candidate, None]:
+    """An ensemble needs all folds of its members, so stopping one would save nothing."""
+    members = {label for candidate in board.candidates for label in candidate.members}
+    return dict.fromkeys(
+        candidate
+        for candidate in board.candidates
+        if not (
+            candidate.is_baseline
+            or candidate.members
+            or candidate.spec.label in members
+            or candidate.spec.label in never_stopped
+        )
+    )
 
 
 def modules_for(fit_specs: Sequence[FitSpec]) -> list[str]:
@@ -210,78 +267,3 @@ def modules_for(fit_specs: Sequence[FitSpec]) -> list[str]:
         "runner.planning.in_worker",
         *sorted(names),
     ]
-
-
-def _task_of(dataset: Dataset) -> str:
-    return f"{len(dataset.target.classes)} classes" if dataset.target.classes else "regression"
-
-
-def _unsuited(spec: BoardSpec, dataset: Dataset) -> list[str]:
-    return [metric.name for metric in spec.metrics if not registry.suited([metric], dataset.target)]
-
-
-def _metrics(spec: BoardSpec, dataset: Dataset) -> list[MetricSpec]:
-    metrics = registry.suited(spec.metrics, dataset.target)
-    if not metrics:
-        suitable = listed([metric.name for metric in registry.defaults(dataset.target)], 3)
-        raise InputError(
-            f"metrics: none of {listed(_unsuited(spec, dataset))} suits {spec.dataset_label} "
-            f"({_task_of(dataset)}). Try {suitable}."
-        )
-    for metric in metrics:
-        registry.check(metric, dataset.target)
-    return metrics
-
-
-def _notes(spec: BoardSpec, dataset: Dataset, absent: list[str]) -> list[str]:
-    """What the experiment asks for, and this dataset has no use for."""
-    target, notes = dataset.target, []
-    if absent:
-        notes.append(f"Left out, with no estimator for {target.task}: {listed(absent)}.")
-    if unsuited := _unsuited(spec, dataset):
-        notes.append(f"Not scored, as they do not suit {_task_of(dataset)}: {listed(unsuited)}.")
-    models = [
-        candidate.model for candidate in spec.candidates if candidate.model.name not in absent
-    ]
-    if target.positive is None and any(model.threshold is not None for model in models):
-        notes.append("A threshold applies only to two classes, so none is used here.")
-    if dataset.times is not None and spec.split.repeats > 1:
-        notes.append("A split by time has no repeats.")
-    if dataset.times is None and spec.split.gap:
-        notes.append("split.gap applies only to a dataset with `time`.")
-    if dataset.given is not None and spec.split.kind != "given":
-        notes.append("The dataset's own folds are not used: split=given would use them.")
-    return notes
-
-
-def _no_model(draft: PlannedBoard) -> str:
-    task = draft.loaded.dataset.target.task
-    return f"No chosen model has an estimator for {task}, which {draft.spec.dataset_label} needs."
-
-
-def _refuse_too_large(dataset: Dataset, spec: BoardSpec) -> None:
-    size = len(dataset.target.y) * encoded_width(dataset.features) * 8
-    if size > memory.largest_table():
-        raise InputError(
-            f"datasets.{spec.dataset.name}: encoded, the table takes {size / 1e9:.1f} GB, and "
-            f"{memory.past_the_limit()}. Drop columns of many levels, or sample rows."
-        )
-
-
-def _refuse_too_many_fits(drafts: Sequence[PlannedBoard]) -> None:
-    total = 0
-    for draft in drafts:
-        split, given = draft.spec.split, draft.loaded.dataset.given
-        folds = split.repeats * (split.folds if split.kind == "kfold" else 1)
-        if split.kind == "given" and given is not None:
-            folds = int(given.max()) + 1
-        total += (
-            folds
-            * len(draft.spec.seeds)
-            * sum(candidate.most_fits for candidate in draft.candidates)
-        )
-    if total > MAX_FITS:
-        raise InputError(
-            f"The plan has {total:,} fits, and the limit is {MAX_FITS:,}. Check split.repeats and "
-            "the size of each grid, tune and sweep."
-        )

@@ -27,7 +27,6 @@ from runner.store import blob
 from runner.store.store import Store
 
 _PATIENCE = Limits(timeout=600)
-_INNER_FOLDS_KEPT = 100
 
 
 class Preflight:
@@ -45,7 +44,6 @@ class Preflight:
         self._meanwhile = meanwhile
         self._modules: list[str] = []
         self._worker: Worker | None = None
-        self._inner_folds: dict[tuple[Any, ...], list[Fold]] = {}
         self._compared: set[str] = set()
         self.changed_globals: dict[module_globals.Name, Any] = {}
         self.drawn: dict[str, bytes | None] = {}
@@ -93,24 +91,16 @@ class Preflight:
     def inner_folds(
         self, model: str, split: SplitSpec, dataset: Dataset, outer: Fold
     ) -> list[Fold]:
-        key = (dataset.target_digest, split, outer.key)
-        if key not in self._inner_folds:
-            if len(self._inner_folds) >= _INNER_FOLDS_KEPT:
-                self._inner_folds.clear()
-            self._inner_folds[key] = self._call(
-                "runner.planning.in_worker:draw_inner_folds",
-                model,
-                split,
-                dataset.target,
-                dataset.times,
-                outer,
-            )
-        return self._inner_folds[key]
+        function = "runner.planning.in_worker:draw_inner_folds"
+        return list(self._call(function, model, split, dataset.target, dataset.times, outer))
 
     def settings(self, tuning: Tuning, seed: int) -> list[dict[str, Any]]:
-        lists = {name: values for name, values in tuning.space.items() if isinstance(values, list)}
-        sizes = tuning.space | {name: len(values) for name, values in lists.items()}
-        trials = tuning.trials and tuning.settings
+        space = tuning.drawn_space
+        if not space:
+            return [{}]
+        lists = {name: values for name, values in space.items() if isinstance(values, list)}
+        sizes = space | {name: len(values) for name, values in lists.items()}
+        trials = tuning.trials and tuning.drawn
         return [
             {name: lists[name][value] if name in lists else value for name, value in drawn.items()}
             for drawn in self._call("runner.planning.in_worker:draw_settings", sizes, trials, seed)

@@ -5,12 +5,13 @@ their result is stored, so equal work is done once and a killed run goes on wher
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Hashable, Sequence
 from dataclasses import dataclass
 
 from runner.core.fit import FitResult
 from runner.core.fold import Fold
 from runner.models.fit_spec import FitSpec
+from runner.models.traits import traits_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,18 @@ class KeyedSpec:
     keyed_files: frozenset[str] | None
     """The user's files that are in the key, if it may import others too; else None."""
 
+    tuning = None
+
+    @property
+    def folder(self) -> str:
+        return self.key_prefix.partition("/")[0]
+
+    def most_fits(self, folds: int) -> int:
+        return folds
+
+    def claims(self, folds: Sequence[Fold]) -> list[str]:
+        return [self.key_prefix + fold.key for fold in folds]
+
     def request(self, fold: Fold, outputs: tuple[str, ...] = ("test",)) -> "FitRequest":
         return FitRequest(self.key_prefix + fold.key, self, fold, outputs)
 
@@ -43,6 +56,14 @@ class FitRequest:
     fold: Fold
     outputs: tuple[str, ...]
     most_fits = 1
+
+    @property
+    def family(self) -> Hashable:
+        """Equal for the requests on one fold that a single fit can serve."""
+        sharing = traits_of(self.spec.fit_spec.estimator).sharing if self.spec.family else None
+        if sharing is None:
+            return self.key
+        return self.spec.family, sharing.regime(self.spec.size, self.fold.train_size), self.outputs
 
 
 Read = Callable[[str], FitResult]

@@ -108,7 +108,7 @@ def _board(
 ) -> BoardView:
     record, target = leaderboard.board.record, leaderboard.board.target
     crowded = count > _MANY_BOARDS
-    sound = [model for model in leaderboard.models if not model.failures]
+    sound = [model for model in leaderboard.models if not (model.failures or model.skipped)]
     leaders = [model for model in sound if not model.model.record.baseline][: 3 if crowded else 5]
     drawn = {
         m.label: Diagnostics(leaderboard.board, m)
@@ -130,6 +130,7 @@ def _board(
         )
     more = [
         tables.chosen(leaderboard),
+        *tables.weights(leaderboard),
         *([tables.training(leaderboard)] if leaderboard.board.train_scores else []),
     ]
     title = file_name(leaderboard.title).encode("ascii", "ignore").decode()

@@ -28,6 +28,7 @@ LEADERBOARD = (
     "low",
     "high",
     "p_vs_best",
+    "corrected",
 )
 Record = tuple[Any, ...]
 
@@ -54,7 +55,10 @@ def leaderboard(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
         record = ranked.board.record
         for model in ranked.models:
             for metric, s in model.scores.items():
-                folds = int(s.known.sum()) * (len(ranked.board.folds) // len(s.values))
+                folds = min(
+                    len(model.infos),
+                    int(s.known.sum()) * (len(ranked.board.folds) // len(s.values)),
+                )
                 yield (
                     record.dataset,
                     record.split,
@@ -67,6 +71,9 @@ def leaderboard(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
                     s.low,
                     s.high,
                     s.p,
+                    ranked.corrected
+                    if (model, metric) == (ranked.leader, ranked.metric.name)
+                    else None,
                 )
 
 

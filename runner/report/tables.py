@@ -143,6 +143,8 @@ def _notes(leaderboard: Leaderboard) -> list[str]:
         )
     if leaderboard.baseline and any(metric.kind == "cost" for metric in leaderboard.metrics):
         notes.append("The baseline's cost is that of the cheapest constant answer.")
+    if leaderboard.stopped:
+        notes.append("A stopped model's scores are of its first folds only, and so are not ranked.")
     if any(model.shared for model in leaderboard.models):
         notes.append(
             "† Shared fit: cut from a larger model of the same kind. The time is its share by size."
@@ -182,7 +184,7 @@ def chosen(leaderboard: Leaderboard) -> Table:
             counts = (
                 f"{text} ({counted(folds, 'fold')})" for text, folds in settings.most_common()
             )
-            rows.append([Cell(model.label), Cell(listed(counts, 10).replace("), ", "); "))])
+            rows.append([Cell(model.label), Cell(listed(counts, 3).replace("), ", "); "))])
         if cuts := [info.threshold for info in model.infos if info.threshold is not None]:
             spread = (
                 f"threshold {np.mean(cuts):.3g} on average, from {min(cuts):.3g} to {max(cuts):.3g}"
@@ -190,6 +192,36 @@ def chosen(leaderboard: Leaderboard) -> Table:
             rows.append([Cell(model.label), Cell(spread)])
     headings = [Heading("model", False), Heading("chosen", False)]
     return Table("Chosen inside the training folds", headings, rows, sortable=False)
+
+
+def weights(leaderboard: Leaderboard) -> list[Table]:
+    """For each ensemble, what its members count for."""
+    tables = []
+    for model in (
+        model for model in leaderboard.models if model.model.record.members and model.infos
+    ):
+        by_fold = {
+            label: [info.weights.get(label, 0.0) for info in model.infos]
+            for label in model.model.record.members
+        }
+        rows = [
+            [
+                Cell(label),
+                Cell(f"{np.mean(shares):.0%}", sort=float(np.mean(shares))),
+                Cell(f"{min(shares):.0%} to {max(shares):.0%}", sort=max(shares)),
+            ]
+            for label, shares in sorted(by_fold.items(), key=lambda pair: -sum(pair[1]))[:MOST_ROWS]
+            if any(shares)
+        ]
+        unused = [label for label, shares in by_fold.items() if not any(shares)]
+        notes = [f"Never given weight: {listed(unused)}."] if unused else []
+        headings = [Heading("member", False), Heading("mean weight"), Heading("over the folds")]
+        tables.append(
+            Table(
+                f"Weights of {model.label}, chosen inside the training folds", headings, rows, notes
+            )
+        )
+    return tables
 
 
 def columns(roles: Sequence[tuple[str, str, str]]) -> Table:

@@ -17,7 +17,7 @@ _HEAD_BYTES, _TAIL_BYTES = 1 << 17, 100
 # How a file of each kind starts. A page or table may come from the user's own template, and so
 # also ends with a mark.
 _STARTS: dict[Kind, bytes] = {
-    "model": rb"\x80.\x95.{8}\x8c\x13runner\.models\.refit\x94\x8c\x08Refitted",
+    "model": rb"\x80.\x95.{8}\x8c\x13runner\.models\.refit\x94\x8c.Refitted",
     "predictions": rb"dataset,split,model,repeat,fold,row,line,actual,predicted"
     rb'(,(probability|decision)_[^,\n]*|,"(probability|decision)_([^"]|"")*")*\n',
     "tables": rb"% Needs \\usepackage\{booktabs\}\.\n\\begin\{table\}\n\\centering\\small\n",

@@ -37,6 +37,8 @@ class ModelRecord(Struct):
     """What it needs to be fitted again, and a run does not record."""
     own_code: dict[str, str] | None = None
     """The hash of each of the user's files that it rests on; None where that is not known."""
+    members: list[str] = []
+    """The labels of an ensemble's members."""
     made_elsewhere: str = ""
     """Where its predictions came from, if it was not fitted on the board's folds."""
 

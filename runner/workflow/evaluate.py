@@ -71,7 +71,8 @@ def prepare(
             for candidate in board.candidates:
                 for fold in board.folds:
                     results.fetch(candidate.request(fold))
-        yield PreparedRun(plan, store, results, plan.strategies(results), renderer, references)
+        strategies = plan.strategies(results, references.gated_models() if settings.race else ())
+        yield PreparedRun(plan, store, results, strategies, renderer, references)
 
 
 def preview(prepared: PreparedRun) -> list[tuple[PlannedBoard, BoardRecord, list[Finding]]]:
@@ -96,16 +97,20 @@ def evaluate(prepared: PreparedRun, fork_servers: ForkServers, progress: Progres
             if entry:
                 store.put(key, entry)
         if prepared.strategies:
+            # Strategies that share inner fits each count them, until they have asked for them.
+            bound = sum(board.most_fits for board in plan.boards)
             most_fits = sum(strategy.most_fits for strategy in prepared.strategies)
             with closing(
                 open_executor(
                     plan, fork_servers.fits, store=store, folder=folder, most_fits=most_fits
                 )
             ) as executor:
-                Rounds(prepared.strategies, executor, results).run(progress)
+                Rounds(prepared.strategies, executor, results).run(
+                    lambda ended, most: progress(ended, max(ended, min(most, bound)))
+                )
         else:
             progress(0, 0)
-        info.fits = _count_fits(plan.keys, results)
+        info.fits = _count_fits(plan, results)
         analysis = prepared.references.judged(analyse(recording.run(info, plan, results)))
         return publish(
             analysis,
@@ -123,8 +128,14 @@ def evaluate(prepared: PreparedRun, fork_servers: ForkServers, progress: Progres
         raise
 
 
-def _count_fits(keys: list[str], results: Results) -> Fits:
+def _count_fits(plan: Plan, results: Results) -> Fits:
     """Equal work under two names is done once, and reused for the other."""
+    keys = plan.keys
+    if plan.races:
+        pairs = (
+            (c, fold) for board in plan.boards for c in board.candidates for fold in board.folds
+        )
+        keys = [key for key, pair in zip(keys, pairs, strict=True) if not plan.skipped(*pair)]
     fitted = [key for key in keys if results.is_fit(key)]
     done = len(set(fitted) - results.reused)
     failed = sum(

@@ -25,7 +25,12 @@ def worker_setup(plan: Plan) -> WorkerSetup:
         limits=Limits(experiment.settings.timeout, experiment.settings.memory),
         import_paths=experiment.import_paths,
         preloaded=modules_for(
-            [candidate.fit_spec for board in plan.boards for candidate in board.candidates]
+            [
+                spec
+                for board in plan.boards
+                for candidate in board.candidates
+                for spec in candidate.fit_specs
+            ]
         ),
         code=code,
         changed_globals=cloudpickle.dumps((imported, changed)) if changed else b"",

@@ -14,7 +14,6 @@ from runner.core.redaction import plain, redacted, unrecorded
 from runner.data import folds, screening, summaries
 from runner.execution.results import Results
 from runner.models.fingerprint import Fingerprints
-from runner.models.traits import is_baseline
 from runner.planning.candidate import Candidate
 from runner.planning.plan import Plan, PlannedBoard
 from runner.specs import MetricSpec
@@ -96,7 +95,7 @@ def _model(board: PlannedBoard, candidate: Candidate, plan: Plan, results: Resul
     )
     if (
         "object" in unrecorded(board.spec.dataset)
-        or candidate.fit_spec.config
+        or plan.experiment.sklearn_config
         or has_changed_globals
     ):
         missing.add("object")
@@ -107,12 +106,17 @@ def _model(board: PlannedBoard, candidate: Candidate, plan: Plan, results: Resul
         spec=plain(spec),
         keys=keys,
         threshold=None if isinstance(spec.threshold, str) else spec.threshold,
-        baseline=spec.name == "baseline" or is_baseline(candidate.fit_spec.estimator),
+        baseline=candidate.is_baseline,
         tuned_on=plain(tuned_on),
         unrecorded=sorted(missing),
         own_code=candidate.code.hashes,
+        members=candidate.members,
     )
-    return Model(record, lambda: [results.entry(key) for key in keys])
+    skipped = [plan.skipped(candidate, fold) for fold in board.folds]
+    return Model(
+        record,
+        lambda: [skip or results.entry(key) for skip, key in zip(skipped, keys, strict=True)],
+    )
 
 
 def run(info: RunInfo, plan: Plan, results: Results) -> Run:

@@ -50,6 +50,13 @@ class ReferenceRuns:
         name = self._named.info.name if self._named else self._settings.name
         return [(folder, info) for folder, info in runs.under(*self._places) if info.name == name]
 
+    def gated_models(self) -> set[str]:
+        """The labels that a gate may be about: by name, or as the leader of a reference."""
+        infos = [info for _, info in self._history()] if self._drops else []
+        infos += [self._named.info] if self._named and self._drops else []
+        labels = [standing.leader for info in infos for standing in info.standings]
+        return set(filter(None, [*labels, *(gate.model for gate in self._settings.gates)]))
+
     def judged(self, analysis: Analysis) -> Analysis:
         """The analysis, with the comparison and the gates' results in its info."""
         settings, boards = self._settings, analysis.leaderboards

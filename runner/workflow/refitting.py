@@ -2,7 +2,7 @@
 
 import dataclasses
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 import numpy as np
@@ -13,13 +13,17 @@ from runner.core.fit import Failure, Fit
 from runner.core.fold import Fold
 from runner.data import roles
 from runner.data.roles import LoadedDataset
+from runner.data.table import Dataset
 from runner.execution.results import Results
 from runner.execution.rounds import Rounds
 from runner.models import own_code
 from runner.planning.candidate import Candidate
+from runner.planning.choosing import stored_calibration
 from runner.planning.plan import Plan
 from runner.planning.preflight import Preflight
-from runner.planning.strategies.search import Search, SearchSpace
+from runner.planning.requests import KeyedSpec, Strategy
+from runner.planning.strategies.ensemble import Ensemble
+from runner.planning.strategies.search import SearchSpace
 from runner.processes.fork_server import ForkServer
 from runner.specs import (
     BoardSpec,
@@ -31,7 +35,7 @@ from runner.specs import (
     Settings,
     SplitSpec,
 )
-from runner.store.record import Board, Model, Run
+from runner.store.record import Board, Model, ModelRecord, Run
 from runner.store.store import Store
 from runner.workflow.executors import local_executor
 
@@ -43,26 +47,41 @@ _RUN_AGAIN = "Run the experiment again, and export from that run."
 
 def recorded_experiment(run: Run, board: Board, model: Model, store: Store) -> Experiment:
     """The experiment that consists of one model, as far as the run has recorded it."""
-    record = model.record
-    if "object" in record.unrecorded:
-        raise InputError(
-            "This run was given Python objects, which are not stored. Use its Result's refit()."
-        )
-    if "credential" in record.unrecorded:
-        raise InputError(
-            f"model: {record.label} has a credential among its parameters, and a run does not "
-            "record those. Run it from Python, and use the Result's refit()."
-        )
-    recorded = [board.record.spec, board.record.split_spec, record.spec, record.tuned_on]
-    (dataset, split, spec, tuned_on), from_environment = interpolation.with_environment(recorded)
+    records = [used.record for used in _with_members(board, model)]
+    for record in records:
+        if "object" in record.unrecorded:
+            raise InputError(
+                "This run was given Python objects, which are not stored. Use its Result's refit()."
+            )
+        if "credential" in record.unrecorded:
+            raise InputError(
+                f"model: {record.label} has a credential among its parameters, and a run does not "
+                "record those. Run it from Python, and use the Result's refit()."
+            )
+    # A model's own search.metric is in its spec, and must not pass for the board's.
+    metrics = [
+        metric
+        for record in records
+        for metric in record.tuned_on[("metric" in record.spec.get("search", {})) :]
+    ]
+    recorded = [
+        board.record.spec,
+        board.record.split_spec,
+        [record.spec for record in records],
+        metrics,
+    ]
+    (dataset, split, specs, tuned_on), from_environment = interpolation.with_environment(recorded)
     only_board = BoardSpec(
         dataset_label=board.record.dataset,
         split_label=board.record.split,
         dataset=msgspec.convert(dataset, DatasetSpec, strict=False),
         split=msgspec.convert(split, SplitSpec, strict=False),
         seeds=(),
-        candidates=(
-            CandidateSpec(record.label, msgspec.convert(spec, ModelSpec, strict=False), {}),
+        candidates=tuple(
+            CandidateSpec(
+                record.label, _alone(msgspec.convert(spec, ModelSpec, strict=False), record), {}
+            )
+            for record, spec in zip(records, specs, strict=True)
         ),
         metrics=tuple(msgspec.convert(tuned_on, list[MetricSpec]) or board.metrics[:1]),
     )
@@ -76,14 +95,31 @@ def recorded_experiment(run: Run, board: Board, model: Model, store: Store) -> E
     )
 
 
+def _with_members(board: Board, model: Model) -> list[Model]:
+    """The model and then, if it is an ensemble, its members."""
+    members = [other for other in board.models if other.record.label in model.record.members]
+    if len(members) < len(model.record.members):
+        raise InputError(
+            f"model: this report lacks members of {model.record.label}. Export from the whole run."
+        )
+    return [model, *members]
+
+
+def _alone(spec: ModelSpec, record: ModelRecord) -> ModelSpec:
+    """An ensemble that names just the members that it had."""
+    return msgspec.structs.replace(spec, members=tuple(record.members)) if record.members else spec
+
+
 def narrowed(experiment: Experiment, board: Board, model: Model) -> Experiment:
     """The part of an experiment that made one model."""
     names = (board.record.dataset, board.record.split)
     spec = next(
         spec for spec in experiment.boards if (spec.dataset_label, spec.split_label) == names
     )
+    by_label = {candidate.label: candidate for candidate in spec.candidates}
     candidates = tuple(
-        candidate for candidate in spec.candidates if candidate.label == model.record.label
+        CandidateSpec(record.label, _alone(by_label[record.label].model, record), {})
+        for record in (used.record for used in _with_members(board, model))
     )
     return msgspec.structs.replace(
         experiment, boards=(msgspec.structs.replace(spec, candidates=candidates),)
@@ -105,23 +141,80 @@ def refit(
     all_rows = Fold(0, 0, board.folds[0].seed, len(rows), rows[:0], rows)
     with closing(Preflight(fork_server, experiment.import_paths, store)) as preflight:
         plan = Plan(experiment, lambda _: loaded, preflight, [all_rows])
-        (candidate,) = plan.boards[0].candidates
-        _refuse_other_code(candidate, board, model)
-        setting, threshold = _chosen(plan, candidate, all_rows, fork_server)
-    from runner.models.refit import Refitted
+        candidates = plan.boards[0].candidates
+        for candidate, used in zip(candidates, _with_members(board, model), strict=True):
+            _refuse_other_code(candidate, board, used)
+        results = _choices(plan, candidates[0], all_rows, fork_server)
+        try:
+            return _fitted(
+                candidates[0].source,
+                candidates[0].threshold,
+                results,
+                _Rows(dataset, spec, all_rows),
+            )
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(_cannot_fit(candidates[0], described(error))) from error
 
-    try:
+
+class _Rows(NamedTuple):
+    """What a model is fitted on."""
+
+    dataset: Dataset
+    spec: DatasetSpec
+    fold: Fold
+
+
+def _chooser(source: SearchSpace | Ensemble, all_rows: Fold) -> Strategy:
+    return source.search(all_rows) if isinstance(source, SearchSpace) else source.weighing(all_rows)
+
+
+def _choices(plan: Plan, candidate: Candidate, all_rows: Fold, fork_server: ForkServer) -> Results:
+    results = Results(None)
+    if not isinstance(candidate.source, KeyedSpec):
+        chooser = _chooser(candidate.source, all_rows)
+        with closing(local_executor(plan, fork_server)) as executor:
+            Rounds([chooser], executor, results).run(lambda *_: None)
+        if isinstance(failure := results.read(chooser.key), Failure):
+            raise InputError(_cannot_fit(candidate, failure.message))
+    return results
+
+
+def _fitted(
+    source: KeyedSpec | SearchSpace | Ensemble,
+    threshold: float | None,
+    results: Results,
+    rows: _Rows,
+) -> "Refitted":
+    from runner.models.refit import Refitted, RefittedEnsemble
+
+    if isinstance(source, KeyedSpec):
+        return Refitted(source.fit_spec, *rows, setting={}, threshold=threshold)
+    choice = results.read(_chooser(source, rows.fold).key)
+    assert isinstance(choice, Fit)
+    threshold = threshold if choice.info.threshold is None else choice.info.threshold
+    calibration = stored_calibration(choice.outputs["calibration"])
+    if isinstance(source, SearchSpace):
+        setting = source.settings(rows.fold.seed)[choice.outputs["setting"]].params
         return Refitted(
-            candidate.fit_spec, dataset, spec, all_rows, setting=setting, threshold=threshold
+            source.fit_spec, *rows, setting=setting, threshold=threshold, calibration=calibration
         )
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(_cannot_fit(candidate, described(error))) from error
+    used = [member for member in source.members if member.label in choice.info.weights]
+    return RefittedEnsemble(
+        {member.label: _fitted(member.source, None, results, rows) for member in used},
+        choice.info.weights,
+        {
+            member.label: stored_calibration(choice.outputs["members"][member.label])
+            for member in used
+        },
+        threshold=threshold,
+        calibration=calibration,
+    )
 
 
 def _cannot_fit(candidate: Candidate, cause: str) -> str:
-    return f"model: {candidate.fit_spec.name} cannot be fitted on all rows: {cause}"
+    return f"model: {candidate.spec.label} cannot be fitted on all rows: {cause}"
 
 
 def _same_data(loaded: LoadedDataset, board: Board) -> LoadedDataset:
@@ -158,27 +251,9 @@ def _refuse_other_code(candidate: Candidate, board: Board, model: Model) -> None
         )
     if (
         interpolation.takes_from_environment(record.spec)
-        and candidate.request(board.folds[0]).key != record.keys[0]
+        and candidate.source.folder != record.keys[0].partition("/")[0]
     ):
         raise InputError(
             f"model: {record.label} takes values from the environment, and those or the libraries "
             f"have changed since the run. {_RUN_AGAIN}"
         )
-
-
-def _chosen(
-    plan: Plan, candidate: Candidate, all_rows: Fold, fork_server: ForkServer
-) -> tuple[dict[str, Any], float | None]:
-    """The setting and the threshold."""
-    if not isinstance(space := candidate.source, SearchSpace):
-        return {}, candidate.threshold
-    search, results = Search(space, all_rows), Results(None)
-    with closing(local_executor(plan, fork_server)) as executor:
-        Rounds([search], executor, results).run(lambda *_: None)
-    choice = results.read(search.key)
-    if not isinstance(choice, Fit):
-        raise InputError(
-            _cannot_fit(candidate, choice.message if isinstance(choice, Failure) else choice.reason)
-        )
-    setting, _ = space.settings(all_rows.seed)[choice.outputs["setting"]]
-    return setting, candidate.threshold if choice.info.threshold is None else choice.info.threshold

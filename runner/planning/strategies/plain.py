@@ -17,7 +17,7 @@ class EveryCandidate(Strategy):
 
     @property
     def most_fits(self) -> int:
-        return sum(candidate.most_fits for candidate in self.candidates)
+        return sum(candidate.request(self.fold).most_fits for candidate in self.candidates)
 
     def steps(self, read: Read) -> Steps:
         yield [candidate.request(self.fold) for candidate in self.candidates]

@@ -1,147 +1,202 @@
-"""Choosing a model's setting and threshold on inner folds, and then fitting what was chosen."""
+"""Choosing a model's setting on inner folds, and then fitting what was chosen."""
 
-import traceback
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-import msgspec
+import numpy as np
 
 from runner.analysis.tested import Tested
-from runner.core.errors import described
-from runner.core.fit import Failure, Fit, FitInfo, FitResult
+from runner.core.fit import Failure, Fit
 from runner.core.fold import Fold
 from runner.core.redaction import plain, redacted
 from runner.metrics import registry
 from runner.models.fit_spec import FitSpec
-from runner.planning import judging
+from runner.planning import choosing, judging
+from runner.planning.inner_folds import InnerFold, InnerFolds, InnerSplitter
 from runner.planning.keying import Keying
 from runner.planning.preflight import Preflight
-from runner.planning.requests import KeyedSpec, Read, Steps, Strategy
+from runner.planning.requests import FitRequest, KeyedSpec, Read, Steps, Strategy
 from runner.planning.tuning import Tuning
 
-_MOST_WARNINGS = 20
+
+class Setting(NamedTuple):
+    """One point of a search space."""
+
+    params: dict[str, Any]
+    spec: KeyedSpec
+    draw: int
+    """Equal for settings that differ only in the size that a race gets for free."""
 
 
 class SearchSpace:
-    """The settings of one tuned model on one dataset, and its inner folds."""
+    """The settings of one tuned model on one dataset."""
 
     def __init__(
-        self, fit_spec: FitSpec, tuning: Tuning, keying: Keying, preflight: Preflight
+        self,
+        fit_spec: FitSpec,
+        tuning: Tuning,
+        keying: Keying,
+        splitter: InnerSplitter,
+        preflight: Preflight,
     ) -> None:
-        self.fit_spec, self.tuning, self.dataset = fit_spec, tuning, keying.dataset
+        self.fit_spec, self.tuning, self.target = fit_spec, tuning, keying.dataset.target
         self.folder = keying.folder_of(fit_spec, tuning)
         self.inner_folder = keying.inner_folder_of(fit_spec)
-        self._keying, self._preflight = keying, preflight
-        self._settings: dict[int, list[tuple[dict[str, Any], KeyedSpec]]] = {}
+        self.splitter, self._keying, self._preflight = splitter, keying, preflight
+        self._settings: dict[int, list[Setting]] = {}
 
-    def settings(self, seed: int) -> list[tuple[dict[str, Any], KeyedSpec]]:
+    def settings(self, seed: int) -> list[Setting]:
         if seed not in self._settings:
+            tuning = self.tuning
+            sizes = (
+                [{tuning.free: size} for size in tuning.space[tuning.free]] if tuning.free else [{}]
+            )
+            drawn = enumerate(self._preflight.settings(tuning, seed), 1)
+            points = [(params | size, draw) for draw, params in drawn for size in sizes]
             self._settings[seed] = [
-                (setting, self._keying.keyed(self.fit_spec.with_params(setting), self.inner_folder))
-                for setting in self._preflight.settings(self.tuning, seed)
+                Setting(
+                    params,
+                    self._keying.keyed(self.fit_spec.with_params(params), self.inner_folder),
+                    draw,
+                )
+                for params, draw in [*[({}, 0)] * tuning.races, *points]
             ]
         return self._settings[seed]
 
-    def inner_folds(self, outer: Fold) -> list[Fold]:
-        return self._preflight.inner_folds(
-            self.fit_spec.name, self.tuning.inner, self.dataset, outer
+    def request(self, fold: Fold, outputs: tuple[str, ...]) -> "Tuned":
+        return Tuned(self, fold, outputs)
+
+    def most_fits(self, folds: int) -> int:
+        """On this many outer folds."""
+        tuning, inner = self.tuning, self.tuning.inner
+        searches = self.splitter.searches(inner, folds)
+        if not self.splitter.has_blocks(inner):
+            return folds + searches * tuning.inner_fits()
+        partners = inner.split.folds - 1
+        return folds + min(
+            searches * tuning.inner_fits(partners), searches * partners // 2 * tuning.settings
+        )
+
+    def claims(self, folds: Sequence[Fold]) -> list[str]:
+        return [f"{self.folder}/*", f"{self.inner_folder}/*"]
+
+    def search(self, outer: Fold) -> "Search":
+        return Search(
+            self, self.splitter.of(outer, self.tuning.inner, self.fit_spec.name), outer.seed
         )
 
 
 class Search(Strategy):
-    """Scores every setting on the inner folds of one outer fold.
+    """Scores settings on inner folds: all on all, or in a race the better ones on one more.
 
-    Its result has the position of the best as the output `setting`, and the threshold in its info.
+    Its result has the position of the best as the output `setting`.
     """
 
-    def __init__(self, space: SearchSpace, outer: Fold) -> None:
-        self.key = f"{space.folder}/search-{outer.key}"
-        self._space, self._outer = space, outer
+    def __init__(self, space: SearchSpace, inner: InnerFolds, seed: int) -> None:
+        self.key = f"{space.folder}/search-{inner.key}"
+        self._space, self._folds, self._seed = space, inner.folds, seed
+        self._spent, self._why_unjudged = choosing.Spent(), ""
 
     @property
     def most_fits(self) -> int:
-        return self._space.tuning.inner_fits
+        return self._space.tuning.inner_fits(len(self._folds))
 
+    @choosing.failing_alone
     def steps(self, read: Read) -> Steps:
-        settings, folds = (
-            self._space.settings(self._outer.seed),
-            self._space.inner_folds(self._outer),
+        tuning, settings = self._space.tuning, self._space.settings(self._seed)
+        running, done = list(range(len(settings))), 0
+        for end in range(1, len(self._folds) + 1) if tuning.races else [len(self._folds)]:
+            sound = yield from self._fit(running, self._folds[done:end], read)
+            if isinstance(sound, Failure):
+                return sound
+            merits = {index: self._merit(self._predictions(index, end, read)) for index in sound}
+            running, done = sound, end
+            if end < len(self._folds):
+                running = self._survivors(merits, tuning.survivors(end))
+        if np.isnan(list(merits.values())).all():
+            raise ValueError(self._why_unjudged)
+        best = running[int(np.nanargmax(list(merits.values())))]
+        shown = {name: _shown(name, value) for name, value in settings[best].params.items()}
+        info = self._spent.info(chosen=shown or ({"setting": "untuned"} if tuning.races else {}))
+        return choosing.choice(
+            tuning, self._predictions(best, done, read), self._space.target, info, setting=best
         )
-        requests = [[spec.request(fold) for fold in folds] for _, spec in settings]
-        yield [request for of_setting in requests for request in of_setting]
-        spent, merits, failure = _Spent(), {}, None
 
-        def predictions(position: int) -> list[Tested]:
-            fits = [read(request.key) for request in requests[position]]
-            return [
-                Tested(fold.test, fit.test, fit.info.features)
-                for fold, fit in zip(folds, fits, strict=True)
-                if isinstance(fit, Fit)
-            ]
-
-        try:
-            for position, (setting, _) in enumerate(settings):
-                failure = spent.add([read(request.key) for request in requests[position]])
-                if failure and failure.by_chance:  # The choice would depend on the machine.
-                    return failure
-                if failure:
-                    spent.warn(f"UserWarning: tune left out {plain(setting)}: {failure.message}")
-                else:
-                    merits[position] = self._merit(predictions(position))
-            if not merits:
+    def _fit(
+        self, running: list[int], folds: Sequence[InnerFold], read: Read
+    ) -> Generator[list[FitRequest], None, list[int] | Failure]:
+        """Returns the settings that did not fail on these folds, or the failure that ends it
+        all."""
+        settings, sound, failure = self._space.settings(self._seed), [], None
+        requests = {
+            index: [settings[index].spec.request(inner.fold) for inner in folds]
+            for index in running
+        }
+        yield [request for of_setting in requests.values() for request in of_setting]
+        for index in running:
+            failure = self._spent.add(read(request.key) for request in requests[index])
+            if failure and failure.by_chance:  # The choice would depend on the machine.
                 return failure
-            best = max(merits, key=merits.__getitem__)
-            threshold = self._threshold(predictions(best))
-        except Exception as error:  # The user's own metric may raise anything.
-            return Failure(described(error), redacted(traceback.format_exc()))
-        chosen = {name: _shown(name, value) for name, value in settings[best][0].items()}
-        return Fit(spent.info(chosen=chosen, threshold=threshold), {"setting": best})
+            if failure:
+                self._spent.warn(
+                    f"UserWarning: tune left out {plain(settings[index].params)}: {failure.message}"
+                )
+            else:
+                sound.append(index)
+        return failure if failure and not sound else sound
+
+    def _predictions(self, index: int, folds: int, read: Read) -> list[Tested]:
+        spec = self._space.settings(self._seed)[index].spec
+        return inner_predictions(spec, self._folds[:folds], read)
+
+    def _as_used(self, folds: list[Tested]) -> list[Tested]:
+        """A setting is judged as it would be used: calibrated, and at its own threshold."""
+        tuning, target = self._space.tuning, self._space.target
+        assert tuning.metric is not None
+        needs = registry.resolve(tuning.metric).needs
+        if tuning.calibrate and needs != "scores":  # An isotonic curve would fit these very rows.
+            folds = choosing.calibrated(folds, choosing.calibration_on(folds, "sigmoid", target))
+        if needs != "labels":
+            return folds
+        tuned = choosing.tuned_threshold(tuning, folds, target)
+        return judging.cut_at(folds, tuning.threshold if tuned is None else tuned, target)
 
     def _merit(self, folds: list[Tested]) -> float:
-        """A setting is judged as it would be used: at its own threshold."""
-        tuning, target = self._space.tuning, self._space.dataset.target
-        if tuning.metric is None:
+        """NaN if the metric has no value on these folds."""
+        if (metric := self._space.tuning.metric) is None:
             return 0.0
-        metric, threshold = registry.resolve(tuning.metric), tuning.threshold
-        if metric.needs == "labels" and tuning.threshold_metric:
-            threshold = self._threshold(folds)
-        return judging.merit(metric, target, judging.cut_at(folds, threshold, target))
+        try:
+            return judging.merit(registry.resolve(metric), self._space.target, self._as_used(folds))
+        except judging.NoValue as reason:
+            self._why_unjudged = str(reason)
+            return np.nan
 
-    def _threshold(self, folds: list[Tested]) -> float | None:
-        spec = self._space.tuning.threshold_metric
-        if spec is None:
-            return None
-        return judging.best_threshold(registry.resolve(spec), self._space.dataset.target, folds)
-
-
-class _Spent:
-    """The time that some fits took, the warnings that they gave, and the code that they ran."""
-
-    def __init__(self) -> None:
-        self._seconds = 0.0
-        self._warnings: Counter[str] = Counter()
-        self._code: dict[str, str] = {}
-
-    def add(self, results: Sequence[FitResult]) -> Failure | None:
-        """Returns the failure among them, if there is one."""
-        for info in (result.info for result in results if isinstance(result, Fit)):
-            self._seconds += info.fit_seconds * (not info.shared) + info.predict_seconds
-            self._code |= info.loaded_code
-            for text, count in info.warnings.items():
-                self.warn(text, count)
-        failures = [result for result in results if isinstance(result, Failure)]
-        return max(failures, key=lambda failure: failure.by_chance, default=None)
-
-    def warn(self, text: str, count: int = 1) -> None:
-        if text in self._warnings or len(self._warnings) < _MOST_WARNINGS:
-            self._warnings[text] += count
-
-    def info(self, **choices: Any) -> FitInfo:
-        return FitInfo(
-            self._seconds, 0, 0, warnings=dict(self._warnings), loaded_code=self._code, **choices
+    def _survivors(self, merits: dict[int, float], count: int) -> list[int]:
+        """The best draws, each at the sizes up to twice its best."""
+        settings = self._space.settings(self._seed)
+        scored = sorted(
+            (index for index in merits if not np.isnan(merits[index])),
+            key=lambda index: -merits[index],
         )
+        best_size: dict[int, int] = {}
+        for index in scored or merits:
+            best_size.setdefault(settings[index].draw, settings[index].spec.size)
+        kept = dict(list(best_size.items())[:count])
+        return [
+            index
+            for index in merits
+            if settings[index].draw in kept
+            and (not scored or settings[index].spec.size <= 2 * kept[settings[index].draw])
+        ]
+
+
+def inner_predictions(spec: KeyedSpec, folds: Sequence[InnerFold], read: Read) -> list[Tested]:
+    """Those of fits that have ended well."""
+    fits = (read(spec.request(inner.fold).key) for inner in folds)
+    return [
+        inner.tested(fit) for inner, fit in zip(folds, fits, strict=True) if isinstance(fit, Fit)
+    ]
 
 
 def _shown(name: str, value: Any) -> str:
@@ -154,32 +209,23 @@ class Tuned(Strategy):
     """A model on an outer fold, with what a search inside its training rows has chosen."""
 
     def __init__(self, space: SearchSpace, fold: Fold, outputs: tuple[str, ...]) -> None:
-        self.key, self.outputs = f"{space.folder}/{fold.key}", outputs
-        self.space, self.fold = space, fold
+        self.key = f"{space.folder}/{space.splitter.key_of(fold, space.tuning.inner)}"
+        self.outputs, self._space, self._fold = outputs, space, fold
 
     @property
     def most_fits(self) -> int:
-        return 1 + self.space.tuning.inner_fits
+        return 1 + self._space.tuning.inner_fits()
 
     def steps(self, read: Read) -> Steps:
-        search = Search(self.space, self.fold)
+        search = self._space.search(self._fold)
         yield [search]
         if not isinstance(choice := read(search.key), Fit):
             return choice
-        _, spec = self.space.settings(self.fold.seed)[choice.outputs["setting"]]
-        request = spec.request(self.fold, self.outputs)
+        setting = self._space.settings(self._fold.seed)[choice.outputs["setting"]]
+        request = setting.spec.request(self._fold, self.outputs)
         # By time, these rows can also be a later fold's inner fold, which leaves fewer outputs.
-        request = replace(request, key="-".join([request.key, *self.outputs]))
+        if self.outputs != ("test",):
+            request = replace(request, key="-".join([request.key, *self.outputs]))
         yield [request]
-        if not isinstance(fit := read(request.key), Fit):
-            return fit
-        info = msgspec.structs.replace(
-            fit.info,
-            fit_seconds=choice.info.fit_seconds + fit.info.fit_seconds,
-            shared=False,
-            warnings=dict(Counter(choice.info.warnings) + Counter(fit.info.warnings)),
-            chosen=choice.info.chosen,
-            threshold=choice.info.threshold,
-            loaded_code=choice.info.loaded_code | fit.info.loaded_code,
-        )
-        return Fit(info, fit.outputs)
+        fit = read(request.key)
+        return choosing.finished(fit, choice) if isinstance(fit, Fit) else fit

@@ -1,0 +1,12 @@
+description: Strong and varied models, each tuned, and their ensemble; add data= and target=
+defaults:
+  - override /models: [baseline, logistic, ridge, knn, svm, extra_trees, gradient_boosting, hist_gradient_boosting, ensemble]
+models:
+  logistic: {tune: auto}
+  ridge: {tune: auto, classifier: null}
+  knn: {tune: auto, max_rows: 20000}
+  svm: {tune: auto, calibrate: sigmoid, max_rows: 10000}
+  extra_trees: {tune: auto}
+  gradient_boosting: {tune: auto, search: {trials: 8}}
+  hist_gradient_boosting: {tune: auto, search: {trials: 8}}
+split: {folds: 5}
