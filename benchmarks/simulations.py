@@ -8,12 +8,14 @@ copy. A model's true score is what its fits score on many new rows from the same
 """
 
 import argparse
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from runner.analysis.leaderboard import leaderboards
@@ -241,6 +243,33 @@ def simulate(design, trials, seed=0):
     )
 
 
+NOISE_SPLITS = {
+    "10 folds": TEN_FOLDS,
+    "5 × 3 folds": SplitSpec("kfold", 5, 3),
+    "3 folds": THREE_FOLDS,
+    "holdout": HOLDOUT,
+}
+
+
+def corrected_on_noise(split, trials, seed=0, rows=200):
+    """The leader's mean AUC and its corrected one, among 100 settings of kNN on pure noise."""
+    random, found = np.random.default_rng(seed), []
+    for _ in range(trials):
+        x, y = random.normal(size=(rows, 5)), (np.arange(rows) % 2).astype(np.int16)
+        target, predictions = Target(y, ("no", "yes"), 1), {}
+        folds = splitters.draw(NOISE_SPLITS[split], int(random.integers(1000)), target, None, None)
+        for columns, fold in itertools.product(range(1, 6), folds):
+            nearest = cdist(x[fold.test, :columns], x[fold.train, :columns]).argsort(axis=1)
+            for size in range(1, 41, 2):
+                share = y[fold.train][nearest[:, :size]].mean(axis=1)
+                predictions.setdefault(f"{columns} {size}", []).append(
+                    Predicted.likeliest(np.c_[1 - share, share])
+                )
+        board = ranked(target, folds, "roc_auc", predictions)
+        found.append((board.mean(board.leader), board.corrected))
+    return np.mean(found, axis=0)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
@@ -261,3 +290,6 @@ if __name__ == "__main__":
                 f"{shares.given:.0%}"
             )
             print(f"| {name} | {cells} | {covered} |", flush=True)
+    for name in NOISE_SPLITS if options.words in ([], ["noise"]) else ():
+        leader, corrected = corrected_on_noise(name, options.trials // 3, options.seed)
+        print(f"The best of 100 on noise, {name}: AUC {leader:.3f}, corrected {corrected:.3f}")

@@ -12,6 +12,7 @@ import pandas as pd
 
 from runner.config.overrides import Override
 from runner.core.errors import InputError, described
+from runner.core.nested import has_params
 from runner.core.redaction import plain
 
 _MOST_ITEMS = 20
@@ -71,7 +72,7 @@ def _shown(value: Any, key: str) -> str:
     if key == "data" and isinstance(value, tuple):
         return f"({', '.join(_shown(part, key) for part in value)})"
     if key == "data" or not isinstance(value, dict | list | tuple):
-        if hasattr(value, "get_params") and not isinstance(value, type):
+        if has_params(value):
             return " ".join(repr(value).split())
         return getattr(value, "__name__", f"<{type(value).__name__}>")
     if isinstance(value, dict):

@@ -79,9 +79,8 @@ def _note_environment(needed: dict[str, Any]) -> None:
     names = {
         name for text in texts for name in re.findall(r"oc\.env:\s*['\"]?([^\s,}'\"$]+)", text)
     }
-    if any(
-        re.search(r"oc\.env:[^,}]*\$\{", text) for text in texts
-    ):  # The name is interpolated too.
+    name_is_interpolated = any(re.search(r"oc\.env:[^,}]*\$\{", text) for text in texts)
+    if name_is_interpolated:
         leaves = nested.leaves(needed, nested.items_of_any_container)
         words = [str(leaf) for _, leaf in leaves if leaf and "${" not in str(leaf)]
         names |= {name for name in os.environ if any(word in name for word in words)}
@@ -144,4 +143,8 @@ def _filled(value: Any, answers: Any) -> Any:
         return value
     if isinstance(value, dict):
         return {key: _filled(item, answers.get(key)) for key, item in value.items()}
-    return list(map(_filled, value, answers)) if isinstance(value, list) else answers
+    if isinstance(value, list):
+        return list(map(_filled, value, answers))
+    if takes_from_environment(value) and isinstance(answers, dict | list):  # It was decoded.
+        keep_hidden({**from_environment.get(), repr(answers): value})
+    return answers

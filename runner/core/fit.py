@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from runner.core.arrays import Array
 
+MOST_WARNINGS = 20
+"""Different ones that are kept for one fit."""
 PREDICTIONS = ("test", "train")
 """The outputs that hold a `Predicted`. Any other holds plain values and arrays."""
 
@@ -75,6 +77,8 @@ class FitInfo(Struct, frozen=True, omit_defaults=True):
     threshold: float | None = None
     weights: dict[str, float] = {}
     """An ensemble's, by its members' labels."""
+    provisional: bool = False
+    """It was chosen without something that failed, and so is worked out again by the next run."""
     loaded_code: dict[str, str] = {}
     """The hash of each file of the user's that was imported, but is not in the fit's key."""
 

@@ -34,3 +34,8 @@ def flattened(
 ) -> dict[str, Any]:
     """`{"a": {"b": 1}}` as `{"a.b": 1}`."""
     return {".".join(map(str, path)): leaf for path, leaf in leaves(value, children)}
+
+
+def has_params(value: Any) -> bool:
+    """Whether it is an estimator in scikit-learn's manner, and no class."""
+    return hasattr(value, "get_params") and not isinstance(value, type)

@@ -20,9 +20,11 @@ OBJECT = "_object_"
 Unrecorded = Literal["object", "credential"]
 
 _SECRET = (
-    r"password|passwd|passphrase|(^|_|\b)pwd\b|secret|"
-    r"(^|_|\b)token\b|(api|access|private)_?key|credential"
+    r"password|passwd|passphrase|(^|_|\b)pwd\b|secret|(api|access|private)[-_]?key|credential|"
+    r"authorization|(?<!pad_)(?<![be]os_)(?<!unk_)(?<!cls_)(?<!sep_)(?<!mask_)token\b"
 )
+_ALL_SECRET = ("credentials", "secrets", "auth")
+"""Keys below which every value is a credential."""
 _HIDDEN = "***"
 # Fields of a spec that only choose among names, and without which a run could not be opened.
 _OUR_OWN_WORDS = ("name", "label", "function", "needs", "better", "kind", "task", "method")
@@ -34,7 +36,13 @@ _ASSIGNED = re.compile(
       | (?:\$\{{[^}}]*}}|(?!,[\w.]+[=:]|,\s)[^\s'"}})\]])+ )"""
 )
 # A password may hold / or @, so after a user's name all counts up to the last @.
-_LOGIN = re.compile(r"(?P<key>\w://)(?P<value>[^/\s:]*:(?:(?!,\w+://)\S)*|[^/\s]+)(?=@)")
+_LOGIN = re.compile(
+    r"""(?x) (?P<key>\w://)
+    (?P<value> [^/\s:]*:(?:(?!,\w+://)\S)* | [^/\s:]*:(?!\d+\b)[^\n'"@]{1,60} | [^\s,'"]*[^/\s] )
+    (?=@)"""
+)
+# As MySQL's and Oracle's drivers write a login.
+_DRIVER_LOGIN = re.compile(r"(?P<key>\w:(?=\S*@tcp\()|jdbc:oracle:\w+:)(?P<value>\S+)(?=@)")
 _QUERY = re.compile(r"(?P<key>\w://[^\s?'\"]+\?)(?P<value>(?:\$\{[^}]*}|[^\s'\",}])+)")
 # A shorter value, such as a number of folds, stands in other texts by chance.
 _SHORTEST_INSIDE_A_WORD = 6
@@ -47,13 +55,15 @@ def keep_hidden(values: Mapping[str, str]) -> None:
     from_environment.set(values)
 
 
-def without_environment(text: str) -> str:
-    """The text with each value from the environment put back as its interpolation."""
+def without_environment(text: str, parts: bool = True) -> str:
+    """The text with each value from the environment put back as its interpolation.
+
+    A message may quote only `parts` of one, such as the password of a URL.
+    """
     shown: dict[str, str] = {}
     for value, interpolation in from_environment.get().items():
-        # A message may quote a URL's password alone.
-        if login := _LOGIN.search(value):
-            shown.setdefault(login["value"].partition(":")[2], _HIDDEN)
+        for part in _parts_of(value) if parts else ():
+            shown.setdefault(part, _HIDDEN)
         quoted = (urllib.parse.quote(value, safe=""), urllib.parse.quote_plus(value))
         shown |= dict.fromkeys(
             (value, value.strip(), repr(value)[1:-1], json.dumps(value)[1:-1], *quoted),
@@ -72,12 +82,22 @@ def without_environment(text: str) -> str:
     return re.sub(pattern, lambda found: shown.get(found[0], found[0]), text)
 
 
-def redacted(text: str) -> str:
+def _parts_of(value: str) -> list[str]:
+    passwords = [login["value"].partition(":")[2] for login in _LOGIN.finditer(value)]
+    items = (
+        re.findall(r"""[=:\[,]\s*['"]?([^\s=:;,&\[\]{}'"]+)""", value)
+        if re.search(r"[=\[{]", value)
+        else []
+    )
+    return [*passwords, *(item for item in items if len(item) >= _SHORTEST_INSIDE_A_WORD)]
+
+
+def redacted(text: str, parts: bool = True) -> str:
     def hidden(found: re.Match[str]) -> str:
         return found[0] if _is_interpolated(found["value"]) else found["key"] + _HIDDEN
 
-    text = without_environment(text)
-    for pattern in (_LOGIN, _QUERY, _ASSIGNED):
+    text = without_environment(text, parts)
+    for pattern in (_LOGIN, _DRIVER_LOGIN, _QUERY, _ASSIGNED):
         text = pattern.sub(hidden, text)
     return text
 
@@ -94,25 +114,30 @@ def plain(value: Any, key: str = "") -> Any:
     """A value that JSON can hold. A Python object becomes `{OBJECT: its description}`."""
     if isinstance(value, msgspec.Struct):
         return {
-            name: item if name in _OUR_OWN_WORDS and isinstance(item, str) else plain(item, name)
+            name: item if _is_our_own(name, item) else plain(item, name)
             for name, item in _given_fields(value).items()
         }
+    if isinstance(value, dict | list | tuple | int) and from_environment.get():
+        decoded = repr(list(value) if isinstance(value, tuple) else value)
+        if len(decoded) > 3 and (interpolation := from_environment.get().get(decoded)):
+            return interpolation if "decode" in interpolation else f"${{oc.decode:{interpolation}}}"
     if isinstance(value, dict):
-        return {str(name): plain(item, str(name)) for name, item in value.items()}
+        return {
+            str(name): plain(item, key if key in _ALL_SECRET else str(name))
+            for name, item in value.items()
+        }
     if isinstance(value, list | tuple):
         return [plain(item, key) for item in value]
     if isinstance(value, str):
-        text = from_environment.get().get(value) or redacted(value)
-        return _HIDDEN if _is_secret(key) and not _INTERPOLATION.fullmatch(text) else text
+        text = from_environment.get().get(value) or redacted(value, parts=False)
+        return _HIDDEN if _is_secret(key, value) and not _INTERPOLATION.fullmatch(text) else text
     if isinstance(value, float) and not math.isfinite(value):
         return {"_target_": "builtins.float", "_args_": [str(value)]}
     if isinstance(value, int | float | None):
-        if type(value) is int and abs(value) > 9999 and str(value) in from_environment.get():
-            return f"${{oc.decode:{from_environment.get()[str(value)]}}}"
-        if _is_secret(key) and type(value) is int:
+        if _is_secret(key, value):
             return _HIDDEN
         return float(value) if isinstance(value, float) else value
-    if hasattr(value, "get_params") and not isinstance(value, type):
+    if nested.has_params(value):
         return {OBJECT: redacted(" ".join(repr(value).split()))}
     return {OBJECT: getattr(value, "__qualname__", type(value).__name__)}
 
@@ -127,8 +152,16 @@ def _given_fields(spec: msgspec.Struct) -> dict[str, Any]:
     }
 
 
-def _is_secret(key: str) -> bool:
-    return re.search(_SECRET, key, re.IGNORECASE) is not None
+def _is_our_own(field: str, value: Any) -> bool:
+    """Whether a run could not be opened again without it: a name, or a metric's numbers."""
+    if field == "options":
+        return all(type(option) is int for option in value.values())
+    return field in _OUR_OWN_WORDS and isinstance(value, str)
+
+
+def _is_secret(key: str, value: Any) -> bool:
+    is_named_so = key in _ALL_SECRET or re.search(_SECRET, key, re.IGNORECASE) is not None
+    return is_named_so and type(value) in (str, int)
 
 
 def unrecorded(value: Any) -> set[Unrecorded]:
@@ -140,10 +173,11 @@ def unrecorded(value: Any) -> set[Unrecorded]:
 
     kinds: set[Unrecorded] = set()
     for path, leaf in nested.leaves(value, children):
-        key = next((part for part in reversed(path) if isinstance(part, str)), "")
+        names = [part for part in path if isinstance(part, str)]
+        key = next((name for name in names if name in _ALL_SECRET), names[-1] if names else "")
         if not isinstance(leaf, str | int | float | None):
             kinds.add("object")
-        elif (_is_secret(key) and type(leaf) in (str, int)) or (
+        elif _is_secret(key, leaf) or (
             isinstance(leaf, str) and redacted(leaf) != without_environment(leaf)
         ):
             kinds.add("credential")

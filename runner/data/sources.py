@@ -89,7 +89,7 @@ def _in_memory(loaded: Any, spec: DatasetSpec, key: str) -> RawTable:
             if target in frame.columns:
                 raise ValueError(f"X holds the target {target!r} too")
             loaded = frame.assign(
-                **{target: y.array if isinstance(y, pd.Series) else np.asarray(y)}
+                **{target: pd.Series(y).array if np.ndim(y) == 1 else np.asarray(y)}
             )
         frame = _frame(loaded)
     except (ValueError, TypeError) as error:

@@ -8,6 +8,7 @@ import cloudpickle
 
 from runner.core.fold import Fold
 from runner.models.fit_spec import FitSpec
+from runner.models.own_code import Watch
 from runner.planning.requests import FitRequest
 
 # Where results come back only when a piece ends, it holds no more than this much expected work.
@@ -31,7 +32,7 @@ class FitGroup:
     kind: str
     """Equal for groups that take about as long: the same model on other rows of the same data."""
     seconds: float
-    keyed_files: frozenset[str] | None
+    watch: Watch | None
 
     def opened(self) -> list[FitSpec]:
         return [
@@ -92,11 +93,13 @@ def _group(family: list[FitRequest]) -> FitGroup:
         outputs=largest.outputs,
         kind=largest.spec.key_prefix,
         seconds=largest.spec.seconds,
-        keyed_files=largest.spec.keyed_files,
+        watch=largest.spec.watch,
     )
 
 
-def in_pieces(batch: Batch, measured: Mapping[str, float] | None = None) -> Iterator[Batch]:
+def in_pieces(
+    batch: Batch, measured: Mapping[str, float] | None = None, most_groups: int | None = None
+) -> Iterator[Batch]:
     """Parts of a batch for workers to take as they come free, the longest fits first.
 
     `measured` may fill meanwhile; a fit that it lacks may be slow, and goes alone. Without it,
@@ -106,7 +109,7 @@ def in_pieces(batch: Batch, measured: Mapping[str, float] | None = None) -> Iter
     seconds = 0.0
     for group in sorted(batch.groups, key=lambda group: -group.seconds):
         cost = group.seconds if measured is None else measured.get(group.kind, _PIECE_SECONDS)
-        if piece and seconds + cost > _PIECE_SECONDS:
+        if piece and (seconds + cost > _PIECE_SECONDS or len(piece) == most_groups):
             yield replace(batch, groups=piece)
             piece, seconds = [], 0.0
         piece.append(group)

@@ -33,7 +33,7 @@ _PIECES_A_THREAD = 4
 
 
 @dataclass(frozen=True, eq=False)
-class _Job:
+class _RunSetup:
     """What every Dask task of a run needs. A Dask worker holds it for as long as the run lives."""
 
     id: str
@@ -50,7 +50,7 @@ def _versions(libraries: tuple[str, ...]) -> dict[str, str]:
     return versions
 
 
-def _refuse_other(versions: dict[str, str], job: _Job) -> None:
+def _refuse_other(versions: dict[str, str], job: _RunSetup) -> None:
     for name, ours in job.versions.items():
         if versions[name] != ours:
             raise InputError(
@@ -62,7 +62,7 @@ def _refuse_other(versions: dict[str, str], job: _Job) -> None:
 class _Host:
     """One run's supervisors and the user's modules, inside one Dask worker."""
 
-    def __init__(self, job: _Job) -> None:
+    def __init__(self, job: _RunSetup) -> None:
         _refuse_other(_versions(tuple(job.setup.code.libraries)), job)
         self._supervisors: dict[int, WorkerSupervisor] = {}
         self._folder, self._closed = tempfile.TemporaryDirectory(prefix="foldboard-"), False
@@ -90,11 +90,11 @@ class _Host:
 
 _fork_server = ForkServer()
 atexit.register(_fork_server.close)
-_hosts: weakref.WeakKeyDictionary[_Job, _Host] = weakref.WeakKeyDictionary()
+_hosts: weakref.WeakKeyDictionary[_RunSetup, _Host] = weakref.WeakKeyDictionary()
 _lock = threading.Lock()
 
 
-def _run_there(job: _Job, dataset: bytes, piece: bytes) -> list[Ended]:
+def _run_there(job: _RunSetup, dataset: bytes, piece: bytes) -> list[Ended]:
     with _lock:
         if job not in _hosts:
             _hosts[job] = _Host(job)
@@ -182,7 +182,7 @@ class DaskExecutor:
         self, setup: WorkerSetup, dataset: Callable[[str], Dataset], spec: ExecutorSpec, jobs: int
     ) -> None:
         libraries = tuple(setup.code.libraries)
-        self._job = _Job(os.urandom(8).hex(), setup, _versions(libraries))
+        self._job = _RunSetup(os.urandom(8).hex(), setup, _versions(libraries))
         self._dataset, self._patience = dataset, spec.wait
         self._waiting: deque[Iterator[Batch]] = deque()
         self._running: dict[Any, Batch] = {}

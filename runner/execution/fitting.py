@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 
 from runner.core.errors import described
-from runner.core.fit import Failure, Fit, FitInfo
+from runner.core.fit import MOST_WARNINGS, Failure, Fit, FitInfo
 from runner.core.redaction import keep_hidden, redacted
 from runner.data.table import Dataset
 from runner.execution.batches import Batch, FitGroup
@@ -25,7 +25,6 @@ from runner.models.training import PreparedFold, Trained, train
 from runner.processes.child import restart_limits
 from runner.store import blob
 
-_MOST_WARNINGS = 20
 _datasets: dict[str, Dataset] = {}
 _prepared: dict[str, tuple[PreparedFold, Counter[str]]] = {}
 
@@ -81,7 +80,7 @@ def _collected(earlier: Counter[str]) -> Iterator[Counter[str]]:
     def count(message: Any, category: type, *_: Any, **__: Any) -> None:
         first_line = _storable(str(message)).strip().partition("\n")[0]
         text = f"{category.__name__}: {first_line[:300]}"
-        if text in counts or len(counts) < _MOST_WARNINGS:
+        if text in counts or len(counts) < MOST_WARNINGS:
             counts[text] += 1
 
     with warnings.catch_warnings():
@@ -120,15 +119,9 @@ def _fit(
                 shared=trained.shared,
                 unweighted=trained.learner.unweighted,
                 warnings=dict(warned),
-                loaded_code=_loaded_beyond(group.keyed_files),
+                loaded_code=group.watch.loaded_beyond() if group.watch else {},
             )
             yield blob.pack_fit(key, Fit(info, outputs))
-
-
-def _loaded_beyond(keyed_files: frozenset[str] | None) -> dict[str, str]:
-    if keyed_files is None:
-        return {}
-    return {file: hashed for file, hashed in own_code.loaded.items() if file not in keyed_files}
 
 
 @cache

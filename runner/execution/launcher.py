@@ -19,7 +19,7 @@ from pathlib import Path
 import msgspec
 
 from runner.core.errors import InputError, described
-from runner.core.files import write_atomically
+from runner.core.files import write_atomically, writing
 from runner.core.fit import Entry, Failure
 from runner.data.table import Dataset
 from runner.execution.batches import Batch, in_pieces
@@ -33,7 +33,7 @@ Launch = Callable[[Callable[[int], None], str], None]
 
 # A job at work writes to its log every second.
 _SILENCE_SECONDS = 60.0
-# A job that finds nothing to do for this long gives its cores back.
+# A job with nothing to do ends if the run has shown no sign of life for this long.
 _IDLE_SECONDS = 300.0
 _POLL_SECONDS = 0.05
 
@@ -42,13 +42,10 @@ _POLL_SECONDS = 0.05
 class _Queue:
     """The files through which one run and its jobs talk."""
 
-    folder: Path
-    name: str
-
-    @property
-    def root(self) -> Path:
-        """It exists for as long as the run wants its jobs."""
-        return self.folder / f"{self.name}.queue"
+    root: Path
+    """It exists for as long as the run wants its jobs. It holds the data, so it is in the store,
+    and not in the run's folder, which may be published."""
+    logs: Path
 
     @property
     def waiting(self) -> Path:
@@ -58,13 +55,17 @@ class _Queue:
         return self.root / f"job-{job}"
 
     def log_of(self, job: int) -> Path:
-        return self.folder / f"{self.name}-{job}.log"
+        return self.logs / f"{self.root.stem}-{job}.log"
 
 
 def _reports(text: bytes) -> list[tuple[str, Failure | None]]:
-    """The whole lines of a log. An empty one is a sign of life."""
-    lines = filter(None, text.split(b"\n")[:-1])
-    return [msgspec.json.decode(line, type=tuple[str, Failure | None]) for line in lines]
+    """The whole lines of a log. An empty one is a sign of life, and a killed job may leave half
+    of one."""
+    reports = []
+    for line in filter(None, text.split(b"\n")[:-1]):
+        with suppress(msgspec.DecodeError):
+            reports.append(msgspec.json.decode(line, type=tuple[str, Failure | None]))
+    return reports
 
 
 class LauncherExecutor:
@@ -83,7 +84,7 @@ class LauncherExecutor:
     ) -> None:
         """`count` jobs are launched, each with `jobs` workers or else one for each of its cores."""
         self._queue, self._dataset, self._store = (
-            _Queue(folder, os.urandom(4).hex()),
+            _Queue(store.root / f"{os.urandom(4).hex()}.queue", folder),
             dataset,
             store,
         )
@@ -91,9 +92,14 @@ class LauncherExecutor:
         self._pieces: list[list[str]] = []
         self._awaited: set[str] = set()
         self._read_up_to: dict[int, int] = {}
+        self._log_sizes: dict[int, int] = {}
         self._heard: dict[int, float] = {}
+        self._reported: dict[str, float] = {}
+        """Fits that a job has stored, and since when. A network file system may show them late."""
         self._error: Exception | None = None
         setup = replace(setup, import_paths=(*map(os.path.abspath, sys.path), *setup.import_paths))
+        with writing(self._queue.root):
+            self._queue.root.mkdir(mode=0o700, parents=True)
         write_atomically(self._queue.root / "setup", pickle.dumps(setup))
         work = partial(_work_there, self._queue, jobs, store)
         self._launching = threading.Thread(target=self._launch, args=(launch, work), daemon=True)
@@ -101,7 +107,7 @@ class LauncherExecutor:
 
     def _launch(self, launch: Launch, work: Callable[[int], None]) -> None:
         try:
-            launch(work, str(self._queue.folder))
+            launch(work, str(self._queue.logs))
         except Exception as error:  # A launcher gives up at the first job that is lost.
             self._error = error
 
@@ -109,7 +115,9 @@ class LauncherExecutor:
         for key in {batch.dataset for batch in batches} - self._datasets_sent:
             write_atomically(self._queue.root / key, pickle.dumps(self._dataset(key)))
             self._datasets_sent.add(key)
-        for piece in (piece for batch in batches for piece in in_pieces(batch)):
+        # The guesses at their cost may be far off, so every job is to get several pieces.
+        most_groups = max(1, sum(len(batch.groups) for batch in batches) // (8 * self._count))
+        for piece in (piece for batch in batches for piece in in_pieces(batch, None, most_groups)):
             write_atomically(
                 self._queue.waiting / f"{len(self._pieces):09}", pickle.dumps(piece.sealed())
             )
@@ -124,7 +132,15 @@ class LauncherExecutor:
         ended: dict[str, Entry] = {}
         for job in range(self._count):
             for key, failure in self._news_of(job):
-                ended[key] = failure or self._store.get(key) or lost
+                if failure:
+                    ended[key] = failure
+                else:
+                    self._reported[key] = time.monotonic()
+        for key, since in list(self._reported.items()):
+            if (entry := self._store.get(key)) or time.monotonic() - since > _SILENCE_SECONDS:
+                ended[key] = entry or lost
+                del self._reported[key]
+        (self._queue.root / "setup").touch()
         if launcher_ended and not self._heard:
             raise InputError(f"hydra/launcher: no job could be started: {cause}")
         silent = [
@@ -145,8 +161,8 @@ class LauncherExecutor:
                 text = log.read()
         except FileNotFoundError:
             return []
-        if text or job not in self._heard:
-            self._heard[job] = time.monotonic()
+        if (size := self._read_up_to[job] + len(text)) != self._log_sizes.get(job):
+            self._log_sizes[job], self._heard[job] = size, time.monotonic()
         self._read_up_to[job] += text.rfind(b"\n") + 1
         return _reports(text)
 
@@ -171,7 +187,8 @@ class _Job:
         self._setup: WorkerSetup = pickle.loads((queue.root / "setup").read_bytes())
         self._taken, self._log = queue.taken_by(number), queue.log_of(number)
         self._taken.mkdir(exist_ok=True)
-        self._log.touch()
+        with self._log.open("ab") as log:
+            log.write(b"\n")
         self._give_back()  # It may have been killed and requeued.
         self._in_hand: dict[Path, list[set[str]]] = {}
         """For each piece that it has taken, the keys of each group that are yet to end."""
@@ -179,24 +196,28 @@ class _Job:
 
     def work(self, workers: int) -> None:
         dataset = cache(lambda key: pickle.loads((self._queue.root / key).read_bytes()))
-        busy_at = logged_at = time.monotonic()
+        logged_at = time.monotonic()
         with (
             closing(ForkServer(*self._setup.preloaded)) as fork_server,
             closing(LocalExecutor(self._setup, dataset, fork_server, workers)) as executor,
         ):
             try:
-                while (
-                    self._queue.root / "setup"
-                ).exists() and time.monotonic() - busy_at < _IDLE_SECONDS:
+                while self._is_wanted():
                     while self._groups_in_hand() < workers and (piece := self._take()):
                         executor.submit([piece])
                     ended = executor.collect(_POLL_SECONDS)
                     if ended or time.monotonic() - logged_at > 1:
                         self._report(ended)
                         logged_at = time.monotonic()
-                    busy_at = time.monotonic() if self._in_hand or ended else busy_at
             finally:  # submitit raises SystemExit in a job that it is about to requeue.
                 self._give_back()
+
+    def _is_wanted(self) -> bool:
+        """Raises FileNotFoundError once the run has ended. A run that was killed gets its fits."""
+        silence = time.time() - (self._queue.root / "setup").stat().st_mtime
+        return silence < _IDLE_SECONDS or bool(
+            self._in_hand or self._listed or any(self._queue.waiting.glob("[0-9]*"))
+        )
 
     def _groups_in_hand(self) -> int:
         return sum(map(len, self._in_hand.values()))
@@ -208,7 +229,9 @@ class _Job:
         for file in files:
             piece: Batch = pickle.loads(file.read_bytes())
             if left := [group for group in piece.groups if not done.issuperset(group.keys)]:
-                file.write_bytes(pickle.dumps(replace(piece, groups=left)))
+                rest = file.with_name(f".{file.name}")
+                rest.write_bytes(pickle.dumps(replace(piece, groups=left)))
+                rest.replace(file)
                 file.rename(self._queue.waiting / file.name)
             else:
                 file.unlink()

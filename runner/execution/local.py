@@ -33,8 +33,8 @@ class LocalExecutor:
             fork_server,
             jobs,
         )
-        self._most_workers, self._memory = jobs, memory.available()
-        self._schedule = Schedule()
+        self._memory = memory.available()
+        self._schedule = Schedule(jobs)
         self._drivers: dict[WorkerSupervisor, threading.Thread] = {}
         self._ended: queue.SimpleQueue[dict[str, Entry] | BaseException] = queue.SimpleQueue()
 
@@ -42,10 +42,14 @@ class LocalExecutor:
         for dataset in map(self._dataset, {batch.dataset for batch in batches}):
             # A worker holds the encoded table and, in most estimators, a copy or two of it.
             size = len(dataset.target.y) * encoded_width(dataset.features) * 8 * 3
-            self._most_workers = max(1, min(self._most_workers, self._memory // size))
+            self._schedule.most_workers = max(
+                1, min(self._schedule.most_workers, self._memory // size)
+            )
         self._schedule.add(batches)
         self._fork_server.preload(*self._setup.preloaded)
-        for number in range(len(self._drivers), min(self._most_workers, self._schedule.demand)):
+        for number in range(
+            len(self._drivers), min(self._schedule.most_workers, self._schedule.demand)
+        ):
             supervisor = WorkerSupervisor(self._fork_server, self._setup)
             thread = threading.Thread(target=self._drive, args=(number, supervisor), daemon=True)
             self._drivers[supervisor] = thread
@@ -54,7 +58,9 @@ class LocalExecutor:
     def _drive(self, number: int, supervisor: WorkerSupervisor) -> None:
         try:
             while batch := self._schedule.take(number):
-                threads = self._jobs // max(1, min(self._most_workers, self._schedule.demand))
+                threads = self._jobs // max(
+                    1, min(self._schedule.most_workers, self._schedule.demand)
+                )
                 for ended in supervisor.run(batch, partial(self._dataset, batch.dataset), threads):
                     self._schedule.measured(ended.kind, ended.seconds)
                     self._ended.put(ended.entries)

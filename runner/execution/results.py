@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from runner.core.files import writing
-from runner.core.fit import Entry, Failure, FitResult, Skipped
+from runner.core.fit import Entry, Failure, Fit, FitResult, Skipped
 from runner.models import own_code
 from runner.planning.requests import Request
 from runner.store import blob
@@ -19,7 +19,7 @@ class Results:
     """Results by key. It keeps its own copy, so that pruning or another run cannot change them."""
 
     def __init__(self, store: Store | None, *, reuse: bool = True, check_code: bool = True) -> None:
-        """`check_code` can be off where no model imports more than its key covers."""
+        """`check_code` can be off where none of the user's own code runs."""
         self._store, self._reuses, self._checks_code = store, reuse, check_code
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
@@ -31,7 +31,7 @@ class Results:
     def __contains__(self, key: object) -> bool:
         return key in self._places or key in self._without_fit
 
-    def fetch(self, request: Request) -> bool:
+    def load_if_stored(self, request: Request) -> bool:
         """Whether its result is here, or in the store and still right."""
         if request.key in self:
             return True
@@ -49,12 +49,14 @@ class Results:
         self.reused.add(request.key)
         return True
 
-    def save(self, key: str, entry: Entry) -> None:
-        """Only a fit is stored: what failed or was skipped is tried again by the next run."""
+    def save(self, key: str, entry: Entry | Fit) -> None:
+        """What failed, was skipped or is provisional is not stored, and so is tried again."""
+        lasts = not (isinstance(entry, Fit) and entry.info.provisional)
+        entry = blob.pack_fit(key, entry) if isinstance(entry, Fit) else entry
         if not isinstance(entry, bytes):
             self._without_fit[key] = entry
             return
-        if self._store:
+        if self._store and lasts:
             self._store.put(key, entry)
         self._hold(key, entry)
 

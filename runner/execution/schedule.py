@@ -25,7 +25,9 @@ class _Started:
 class Schedule:
     """The queue that the local workers share. Its methods are safe from any thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_workers: int) -> None:
+        self.most_workers = most_workers
+        """Workers from this number on get no new batch."""
         self._waiting: deque[Batch] = deque()
         self._started: dict[int, _Started] = {}
         self._measured: dict[str, float] = {}
@@ -86,6 +88,8 @@ class Schedule:
     def _source(self, worker: int) -> _Started | None:
         if worker in self._started and self._started[worker].groups:
             return self._started[worker]
+        if worker >= self.most_workers:
+            return None
         if self._waiting:
             batch = self._waiting.popleft()
             return _Started(batch, deque(sorted(batch.groups, key=self._cost, reverse=True)))

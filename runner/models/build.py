@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from runner.core.errors import InputError, described, hint
 from runner.core.imports import locate
+from runner.core.nested import has_params
 from runner.core.target import Target
 from runner.data.target import find_class
 from runner.models.fit_spec import FitSpec
@@ -80,8 +81,7 @@ def unknown_parameter(name: str, valid: list[str], owner: Any, key: str) -> Inpu
 
 
 def parameters_of(estimator: Any) -> dict[str, Any]:
-    is_estimator = hasattr(estimator, "get_params") and not isinstance(estimator, type)
-    return dict(estimator.get_params(deep=True)) if is_estimator else {}
+    return dict(estimator.get_params(deep=True)) if has_params(estimator) else {}
 
 
 def spaces_in(parameters: dict[str, Any]) -> list[dict[str, Any]]:
@@ -102,7 +102,7 @@ def parts(estimator: Any, parameters: dict[str, Any] | None = None) -> list[Any]
             for option in values
         )
         found += [part for option in options if _is_estimator(option) for part in parts(option)]
-    frozen = {id(part.estimator) for part in found if type(part).__name__ == "FrozenEstimator"}
+    frozen = {id(part.estimator) for part in found if traits_of(part).frozen}
     return [part for part in found if id(part) not in frozen]
 
 

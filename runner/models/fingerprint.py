@@ -16,6 +16,7 @@ from runner.core.errors import InputError, described
 from runner.core.keys import digest
 from runner.models.fit_spec import FitSpec
 from runner.models.own_code import OwnCode, build_of
+from runner.models.traits import traits_of
 
 FITTING_VERSION = 1
 """Raise it when a change to Foldboard makes any fit or choice come out otherwise, so that stores
@@ -149,7 +150,7 @@ class Fingerprints:
             return self.describe([type(value.dist), own, value.args, value.kwds])
         if hasattr(value, "__wrapped__"):
             return self.describe(value.__wrapped__)
-        if hasattr(value, "get_params") and value.__class__.__name__ != "FrozenEstimator":
+        if hasattr(value, "get_params") and not traits_of(value).frozen:
             # Whatever it has learnt is dropped by cloning; its output setting is not.
             output = getattr(value, "_sklearn_output_config", None)
             return self.describe([type(value), value.get_params(deep=False), output])

@@ -8,6 +8,7 @@ import msgspec
 
 from runner.core import nested
 from runner.core.errors import InputError
+from runner.core.nested import has_params
 from runner.core.target import Target
 from runner.models.traits import POSITIVE_WEIGHT, TABLE, is_baseline, traits_of
 from runner.specs import ModelSpec, Spec
@@ -41,7 +42,11 @@ class FitSpec(Spec, frozen=True):
 
     @property
     def is_object(self) -> bool:
-        return hasattr(self.estimator, "get_params") and not isinstance(self.estimator, type)
+        return has_params(self.estimator)
+
+    @property
+    def uses_standard(self) -> bool:
+        return "standard" in self.preprocess[:1]
 
     @property
     def bare(self) -> bool:
@@ -119,7 +124,7 @@ def _given(value: Any) -> dict[str, str]:
     """The parameters that have a value, at any depth of estimators, mappings and lists."""
 
     def children(path: nested.KeyPath, item: Any) -> Mapping[Any, Any] | None:
-        if hasattr(item, "get_params") and not isinstance(item, type):
+        if has_params(item):
             return dict(item.get_params(deep=False))
         return nested.items_of_any_container(path, item)
 

@@ -14,7 +14,7 @@ from runner.models.native_table import NativeTable, announce_categories
 from runner.models.own_folds import Dependence, respecting
 from runner.models.target_transform import TargetScale
 from runner.models.traits import POSITIVE_WEIGHT, traits_of
-from runner.models.weights import weighing
+from runner.models.weights import weighting
 
 
 class Learner:
@@ -107,7 +107,7 @@ class Learner:
         self._native = announce_categories(self._parts, table)
         table = self._own(table)
         with (
-            weighing(self.estimator, weights) as (arguments, self.unweighted),
+            weighting(self.estimator, weights) as (arguments, self.unweighted),
             respecting(dependence, self._parts, table),
             self._spread_over(threads),
         ):

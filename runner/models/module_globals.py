@@ -14,7 +14,7 @@ from runner.core.keys import digest
 from runner.models.fingerprint import CLASS_NOISE, Fingerprints
 
 Name = tuple[str, ...]
-"""A module and a global of it, or a module, a class and an attribute."""
+"""A module and a global of it, or a module, a global and its attribute."""
 
 
 def values(modules: Iterable[str]) -> dict[Name, Any]:
@@ -24,20 +24,20 @@ def values(modules: Iterable[str]) -> dict[Name, Any]:
             if name.startswith("__") or isinstance(value, types.ModuleType):
                 continue
             found[module, name] = value
-            if isinstance(value, type) and value.__module__ == module:
-                members = vars(value).items()
+            # One by one too, as an object may hold a lock, and a class is known by its name.
+            if getattr(value, "__module__", None) == module or type(value) is types.SimpleNamespace:
+                members = getattr(value, "__dict__", {}).items()
                 found |= {
                     (module, name, key): member for key, member in members if key not in CLASS_NOISE
                 }
     return found
 
 
-def is_defined_in(module: str, value: Any) -> bool:
+def is_definition(name: Name, value: Any) -> bool:
     """Functions and classes come from the module's file, even if that was edited since."""
     function = getattr(value, "__func__", None) or getattr(value, "fget", None) or value
-    return (
-        callable(function) and hasattr(function, "__qualname__") and function.__module__ == module
-    )
+    own_name = getattr(function, "__module__", None), getattr(function, "__name__", None)
+    return callable(function) and own_name == (name[0], name[-1])
 
 
 def hashes(named: dict[Name, Any]) -> dict[Name, str]:

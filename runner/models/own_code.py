@@ -20,6 +20,8 @@ from runner.resources import PACKAGE
 
 # With these, a module can import what its source does not name.
 _IMPORT_TOOLS = ("importlib", "pkgutil", "runpy", "site")
+_INSTALLED = {"site-packages", "dist-packages"}
+_STANDARD_LIBRARY = Path(ast.__file__).parent
 _IMPORT_TRICKS = (b"sys.path", b"__import__", b"import path")
 
 
@@ -109,7 +111,7 @@ class OwnCode:
 
 def is_library(package: str, place: str) -> bool:
     """Whether it came from a package index, so that its version stands for its code."""
-    if not {"site-packages", "dist-packages"} & set(Path(place).parts):
+    if not _INSTALLED & set(Path(place).parts):
         return False
     distributions = imports.distributions_of(package)
     # pip records the folder or repository that it installed from. conda's builds have one too.
@@ -174,7 +176,33 @@ def stale_in_memory(modules: Mapping[str, Source]) -> list[str]:
 
 
 loaded: dict[str, str] = {}
-"""In a worker: the hash of each of the user's files that it has imported."""
+"""In a worker: the hash of each of the user's files that it has run."""
+_pinned: set[str] = set()
+
+
+class Watch(NamedTuple):
+    """What a worker must know to tell which of the user's files a fit ran beyond its key."""
+
+    keyed_files: frozenset[str]
+    may_import_any: bool
+    """Even a file that is in the key of another model of the run."""
+
+    def loaded_beyond(self) -> dict[str, str]:
+        known = self.keyed_files if self.may_import_any else _pinned
+        return {file: hashed for file, hashed in loaded.items() if file not in known}
+
+
+def _note_files_run_by_path(event: str, arguments: tuple[Any, ...]) -> None:
+    """An audit hook, since `runpy.run_path` and `spec_from_file_location` ask no finder."""
+    if event == "exec" and (file := getattr(arguments[0], "co_filename", "")).endswith(".py"):
+        path = Path(file).absolute()
+        in_library = (
+            path.is_relative_to(_STANDARD_LIBRARY)
+            or path.is_relative_to(PACKAGE)
+            or _INSTALLED & set(path.parts)
+        )
+        if not in_library and str(path) not in loaded and path.is_file():
+            loaded[str(path)] = digest(path.read_bytes())
 
 
 class _FromSource(importlib.machinery.SourceFileLoader):
@@ -207,7 +235,7 @@ class _Finder(importlib.abc.MetaPathFinder):
         if known and (self._elsewhere or spec is None or spec.origin == known.file):
             file, text = known.file, known.text
         elif spec and spec.origin and self._is_own(name, spec.origin, spec.loader):
-            file, text = spec.origin, Path(spec.origin).read_bytes()
+            file, text = str(Path(spec.origin).absolute()), Path(spec.origin).read_bytes()
         else:
             return spec
         return importlib.util.spec_from_file_location(
@@ -228,5 +256,8 @@ def pin(modules: Mapping[str, Source], elsewhere: bool = False) -> None:
     Otherwise an edit during a run would store the new code's fits under the old code's keys.
     `elsewhere` is on another machine, where they also win over any file of the same name.
     """
+    _pinned.update(source.file for source in modules.values())
+    if not any(isinstance(finder, _Finder) for finder in sys.meta_path):
+        sys.addaudithook(_note_files_run_by_path)
     sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, _Finder)]
     sys.meta_path.insert(0, _Finder(modules, elsewhere))

@@ -48,11 +48,16 @@ class _TrainingRows:
     def of(self, table: Any) -> Array | None:
         if self._table is None:
             return None
-        if table.shape[0] == len(self._values):
+        if table is self._table:
             return self._values
         if self._by_content is None:
             self._by_content = dict(zip(_contents(self._table), self._values.tolist(), strict=True))
         found = [self._by_content.get(row) for row in _contents(table)]
+        # A step that changes the values keeps the order, and a bootstrap keeps the values.
+        if len(found) == len(self._values) and (
+            None in found or _contents(table) == _contents(self._table)
+        ):
+            return self._values
         if all(value is None for value in found):
             warnings.warn(
                 "folds inside folds cannot follow `group` or `time` once a step has "

@@ -72,7 +72,7 @@ class Refitted:
         self._preprocessor = prepared.preprocessor
         self._columns = [replace(column, values=np.zeros(0)) for column in dataset.features]
         # A bare estimator knows only its own categories. The user's steps get new text as it is.
-        standard = "standard" in fit_spec.preprocess[:1]
+        standard = fit_spec.uses_standard
         self._unseen = "ignored" if standard else "missing" if fit_spec.bare else None
         # Only how to read a table is kept, and not where it came from, which may hold secrets.
         reading = {key: getattr(spec, key) for key in _HOW_TO_READ}

@@ -33,6 +33,10 @@ class Sharing(ABC):
         """Only sizes of one regime share a fit on this many training rows."""
         return None
 
+    def holds_for(self, fitted: Any) -> bool:
+        """Whether this fit turned out so that smaller models can be read off it."""
+        return True
+
     @abstractmethod
     def at_sizes(self, fitted: Any, sizes: Sequence[int]) -> Iterator[Any]:
         """For each size, from its own down, something that predicts as a separate fit would."""
@@ -84,6 +88,13 @@ class FirstRounds(Sharing):
             if "predict_proba" in methods:
                 model.classes_ = fitted.classes_
             yield model
+
+
+class LightGbmRounds(FirstRounds):
+    """A round that finds no split leaves no tree, so the first k trees can be of later rounds."""
+
+    def holds_for(self, fitted: Any) -> bool:
+        return bool(fitted.booster_.current_iteration() == fitted.n_estimators)
 
 
 class CatBoostRounds(FirstRounds):

@@ -39,9 +39,7 @@ class PreparedFold:
         self.dependence = Dependence(groups, times, bool(target.classes), seed)
         _seed_globals(seed)
         steps = build.steps(fit_spec, seed)
-        self.preprocessor = Preprocessor(
-            "standard" in fit_spec.preprocess[:1], steps, fit_spec.bare
-        )
+        self.preprocessor = Preprocessor(fit_spec.uses_standard, steps, fit_spec.bare)
         labels = target.labels[self.y] if target.classes and steps else self.y
         self.train = self.preprocessor.fit_transform(
             dataset.features,
@@ -91,8 +89,10 @@ def train(
     )
     seconds = time.perf_counter() - start
     sharing = traits_of(estimator).sharing
-    if not (others and sharing):
+    if not (others and sharing and sharing.holds_for(estimator)):
         yield Trained(learner, estimator, seconds, shared=False)
+        if others:
+            yield from train(others, prepared, threads)
         return
     sizes = [fit_spec.size or 1 for fit_spec in fit_specs]
     for size, model in zip(sizes, sharing.at_sizes(estimator, sizes), strict=True):

@@ -11,6 +11,7 @@ from runner.models.sharing import (
     CatBoostRounds,
     FirstRounds,
     FirstTrees,
+    LightGbmRounds,
     NearestNeighbours,
     Sharing,
 )
@@ -43,6 +44,8 @@ class Traits:
 
     wraps: str = ""
     """The parameter that holds the estimator, or list of them, to which it hands its weights."""
+    frozen: bool = False
+    """It holds a fitted estimator, which is neither cloned nor fitted again."""
     searches: bool = False
     """It only scores its own folds, which therefore need not test every row."""
 
@@ -125,6 +128,7 @@ TABLE: dict[tuple[str, str], Traits] = {
     ("sklearn", "RandomizedSearchCV"): _SEARCH,
     ("sklearn", "HalvingGridSearchCV"): _SEARCH,
     ("sklearn", "HalvingRandomSearchCV"): _SEARCH,
+    ("sklearn", "FrozenEstimator"): replace(_SKLEARN, frozen=True),
     ("sklearn", "RFE"): replace(_SKLEARN, wraps="estimator"),
     ("sklearn", "TransformedTarget"): replace(_SKLEARN, wraps="regressor"),
     ("sklearn", "Voting"): replace(_SKLEARN, cost=(0.1, 5), wraps="estimators"),
@@ -143,7 +147,7 @@ TABLE: dict[tuple[str, str], Traits] = {
     ("lightgbm", ""): _LIGHTGBM,
     ("lightgbm", "LGBM"): replace(
         _LIGHTGBM,
-        sharing=FirstRounds("n_estimators", 100, "num_iteration", unless=_LIGHTGBM_ROUNDS),
+        sharing=LightGbmRounds("n_estimators", 100, "num_iteration", unless=_LIGHTGBM_ROUNDS),
     ),
     ("catboost", ""): Traits(
         "catboost",

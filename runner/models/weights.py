@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import sklearn
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
@@ -15,7 +17,17 @@ from runner.models.traits import traits_of
 _WEIGHT = "sample_weight"
 
 
-class Weighing(NamedTuple):
+class WeightedPipeline(Pipeline):
+    """A pipeline that takes weights under their plain name, as searches and voters pass them."""
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Array | None = None, **params: Any) -> Any:
+        if sample_weight is not None:
+            name, last = self.steps[-1]
+            params[f"{name}__{_prefix(last)}{_WEIGHT}"] = sample_weight
+        return super().fit(X, y, **params)
+
+
+class Weighting(NamedTuple):
     """How an estimator is given weights."""
 
     arguments: dict[str, Array]
@@ -25,31 +37,33 @@ class Weighing(NamedTuple):
 
 
 @contextmanager
-def weighing(estimator: Any, weights: Array | None) -> Iterator[Weighing]:
+def weighting(estimator: Any, weights: Array | None) -> Iterator[Weighting]:
     """The context in which to fit it."""
     if weights is None:
-        yield Weighing({}, ignored=False)
+        yield Weighting({}, ignored=False)
         return
     inside = parts(estimator)
     # A sampler adds and removes rows, and the weights would no longer be theirs.
     if any(hasattr(part, "fit_resample") for part in inside):
-        yield Weighing({}, ignored=True)
+        yield Weighting({}, ignored=True)
         return
-    prefix, was_routing = _prefix(estimator), sklearn.get_config()["enable_metadata_routing"]
-    # A search gives its scorer only the weights that come under their plain name.
-    misses_a_scorer = prefix and any(traits_of(part).searches for part in inside)
-    if (prefix is None or misses_a_scorer or was_routing) and len(inside) > 1:
+    was_routing = sklearn.get_config()["enable_metadata_routing"]
+    for part in inside[1:] if not was_routing else ():
+        if type(part) is Pipeline and _prefix(part) is not None:
+            part.__class__ = WeightedPipeline
+    prefix = _prefix(estimator)
+    if (prefix is None or was_routing) and len(inside) > 1:
         with sklearn.config_context(enable_metadata_routing=True):
             if (was_routing and _takes_routed_weights(estimator)) or _request_weights(inside):
                 members = [member for part in inside for member in _members(part)]
-                yield Weighing(
+                yield Weighting(
                     {_WEIGHT: weights.copy()}, any(_prefix(member) is None for member in members)
                 )
                 return
     if prefix is None or (prefix and was_routing):
-        yield Weighing({}, ignored=True)
+        yield Weighting({}, ignored=True)
     else:
-        yield Weighing({prefix + _WEIGHT: weights.copy()}, ignored=False)
+        yield Weighting({prefix + _WEIGHT: weights.copy()}, ignored=False)
 
 
 def _members(estimator: Any) -> list[Any]:
@@ -63,7 +77,10 @@ def _members(estimator: Any) -> list[Any]:
 
 def _prefix(estimator: Any) -> str | None:
     """What goes before `sample_weight` to make it arrive without routing; None if nothing does."""
-    if isinstance(getattr(estimator, "steps", None), list | tuple):
+    if (
+        isinstance(getattr(estimator, "steps", None), list | tuple)
+        and type(estimator) is not WeightedPipeline
+    ):
         name, last = estimator.steps[-1]
         prefix = _prefix(last)
         return None if prefix is None else f"{name}__{prefix}"
@@ -87,16 +104,30 @@ def _request_weights(inside: list[Any]) -> bool:
     from sklearn.metrics import get_scorer
 
     predictors = [
-        part for part in inside if hasattr(part, "predict") and has_fit_parameter(part, _WEIGHT)
+        part
+        for part in inside
+        if hasattr(part, "predict")
+        and not hasattr(part, "steps")
+        and has_fit_parameter(part, _WEIGHT)
     ]
     if not predictors or not all(hasattr(part, "set_fit_request") for part in predictors):
         return False
+    for part in inside:
+        if type(part) is WeightedPipeline:
+            part.__class__ = Pipeline
     for part in inside:
         if hasattr(part, "set_fit_request") and has_fit_parameter(part, _WEIGHT):
             part.set_fit_request(sample_weight=hasattr(part, "predict"))
         if hasattr(part, "set_score_request"):
             part.set_score_request(sample_weight=True)
         scoring = getattr(part, "scoring", None) if hasattr(part, "cv") else None
+        if (
+            scoring is None
+            and hasattr(part, "cv")
+            and hasattr(part, "scoring")
+            and not traits_of(part).searches
+        ):
+            scoring = "accuracy" if is_classifier(part) else "r2"  # What it would use unasked.
         scorer = get_scorer(scoring) if isinstance(scoring, str) else scoring
         if scorer is not None and hasattr(scorer, "set_score_request"):
             part.scoring = scorer.set_score_request(sample_weight=True)

@@ -10,7 +10,7 @@ import msgspec
 
 from runner.analysis.tested import Tested
 from runner.core.errors import described
-from runner.core.fit import PREDICTIONS, Failure, Fit, FitInfo, FitResult
+from runner.core.fit import MOST_WARNINGS, PREDICTIONS, Failure, Fit, FitInfo, FitResult
 from runner.core.redaction import redacted
 from runner.core.target import Target
 from runner.metrics import registry
@@ -21,7 +21,6 @@ from runner.planning.requests import Read, Steps
 from runner.planning.tuning import Tuning
 from runner.specs import Calibrating
 
-_MOST_WARNINGS = 20
 S = TypeVar("S")
 
 
@@ -45,6 +44,7 @@ class Spent:
         self._seconds = 0.0
         self._warnings: Counter[str] = Counter()
         self._code: dict[str, str] = {}
+        self._provisional = False
 
     def add(self, results: Iterable[FitResult]) -> Failure | None:
         """Returns the failure among them, if there is one."""
@@ -56,17 +56,29 @@ class Spent:
                 info = result.info
                 self._seconds += info.fit_seconds * (not info.shared) + info.predict_seconds
                 self._code |= info.loaded_code
+                self._provisional |= info.provisional
                 for text, count in info.warnings.items():
                     self.warn(text, count)
         return max(failures, key=lambda failure: failure.by_chance, default=None)
 
+    def leave_out(self, text: str) -> None:
+        """Go on without something that failed. It may not fail next time, so nothing is stored."""
+        self._provisional = True
+        self.warn(f"UserWarning: {text}")
+
     def warn(self, text: str, count: int = 1) -> None:
-        if text in self._warnings or len(self._warnings) < _MOST_WARNINGS:
+        if text in self._warnings or len(self._warnings) < MOST_WARNINGS:
             self._warnings[text] += count
 
     def info(self, **choices: Any) -> FitInfo:
         return FitInfo(
-            self._seconds, 0, 0, warnings=dict(self._warnings), loaded_code=self._code, **choices
+            self._seconds,
+            0,
+            0,
+            warnings=dict(self._warnings),
+            loaded_code=self._code,
+            provisional=self._provisional,
+            **choices,
         )
 
 
@@ -114,6 +126,7 @@ def finished(fit: Fit, chosen: Fit) -> Fit:
         chosen=chosen.info.chosen,
         threshold=chosen.info.threshold,
         weights=chosen.info.weights,
+        provisional=chosen.info.provisional or fit.info.provisional,
         loaded_code=chosen.info.loaded_code | fit.info.loaded_code,
     )
     if calibration := stored_calibration(chosen.outputs["calibration"]):

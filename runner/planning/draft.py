@@ -60,7 +60,7 @@ def draft_of(spec: BoardSpec, loaded: LoadedDataset, sklearn_config: dict[str, A
                 )
             )
     fit_specs = [entrant.fit_spec for entrant in entrants if entrant.fit_spec]
-    if any("standard" in fit_spec.preprocess[:1] for fit_spec in fit_specs):
+    if any(fit_spec.uses_standard for fit_spec in fit_specs):
         _refuse_too_large(dataset, spec)
     notes = [f"Left out, {reason}: {listed(names)}." for reason, names in left_out.items()]
     models = [entrant.spec.model for entrant in entrants]

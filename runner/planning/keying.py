@@ -6,6 +6,7 @@ from runner.core.keys import digest
 from runner.data.table import Dataset
 from runner.models.fingerprint import Fingerprints
 from runner.models.fit_spec import FitSpec
+from runner.models.own_code import Watch
 from runner.models.traits import traits_of
 from runner.planning.requests import KeyedSpec
 
@@ -13,7 +14,7 @@ _USUAL_SIZE = 100
 
 
 class Keying:
-    """Makes the `KeyedSpec`s of one dataset. A key is a folder of the store and a name in it."""
+    """A maker of one dataset's `KeyedSpec`s. A key is a folder of the store and a name in it."""
 
     def __init__(self, dataset: Dataset, fingerprints: Fingerprints) -> None:
         self.dataset, self.fingerprints = dataset, fingerprints
@@ -36,6 +37,7 @@ class Keying:
             unsized = fit_spec.by_class().with_params({traits.sharing.parameter: None})
             family = self.fingerprints.of(unsized).digest
             seconds *= size / _USUAL_SIZE if traits.sharing.time_grows else 1
+        files = frozenset(source.file for source in code.modules.values())
         steps = [fit_spec.preprocess, fit_spec.bare, fit_spec.config]
         return KeyedSpec(
             fit_spec=fit_spec,
@@ -45,7 +47,5 @@ class Keying:
             family=family,
             size=size or 0,
             seconds=seconds,
-            keyed_files=frozenset(source.file for source in code.modules.values())
-            if code.incomplete
-            else None,
+            watch=Watch(files, code.incomplete) if files or code.incomplete else None,
         )

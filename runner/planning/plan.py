@@ -23,7 +23,7 @@ from runner.planning.keying import Keying
 from runner.planning.preflight import Preflight
 from runner.planning.requests import KeyedSpec, Strategy
 from runner.planning.strategies.ensemble import Ensemble
-from runner.planning.strategies.plain import EveryCandidate
+from runner.planning.strategies.every_candidate import EveryCandidate
 from runner.planning.strategies.race import Race
 from runner.planning.strategies.search import SearchSpace
 from runner.specs import (

@@ -122,7 +122,7 @@ class Preflight:
                 name: values[name]
                 for name, hashed in module_globals.hashes(values).items()
                 if hashed != fresh.get(name)
-                and not module_globals.is_defined_in(name[0], values[name])
+                and not module_globals.is_definition(name, values[name])
             }
         return {
             name: value for name, value in self.changed_globals.items() if name[0] in code.modules

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from runner.core.fit import FitResult
 from runner.core.fold import Fold
 from runner.models.fit_spec import FitSpec
+from runner.models.own_code import Watch
 from runner.models.traits import traits_of
 
 
@@ -28,8 +29,8 @@ class KeyedSpec:
     size: int
     seconds: float
     """A rough guess at one fit's time."""
-    keyed_files: frozenset[str] | None
-    """The user's files that are in the key, if it may import others too; else None."""
+    watch: Watch | None
+    """None if none of the user's code is in it."""
 
     tuning = None
 
@@ -44,7 +45,9 @@ class KeyedSpec:
         return [self.key_prefix + fold.key for fold in folds]
 
     def request(self, fold: Fold, outputs: tuple[str, ...] = ("test",)) -> "FitRequest":
-        return FitRequest(self.key_prefix + fold.key, self, fold, outputs)
+        # A search's fit may be asked for twice in one run, and not with the same outputs.
+        extra = "".join(f"-{name}" for name in outputs[1:]) if self.key_prefix.endswith("-") else ""
+        return FitRequest(self.key_prefix + fold.key + extra, self, fold, outputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +78,7 @@ class Strategy(ABC):
     """Work that depends on the results of other work."""
 
     key = ""
-    """Where its result is stored; empty if it has none of its own."""
+    """Where its result is stored; empty if it has none, and then no other may ask for it."""
     outputs: tuple[str, ...] = ()
     """Those that a stored result must have to stand in for it."""
 

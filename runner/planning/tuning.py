@@ -62,7 +62,7 @@ class Tuning(Spec, frozen=True):
         return len(self.space[self.free]) if self.free else 1
 
     @property
-    def settings(self) -> int:
+    def setting_count(self) -> int:
         return self.drawn * self._sizes + self.races  # A race has the untuned setting too.
 
     def survivors(self, inner_fold: int) -> int:
@@ -76,8 +76,8 @@ class Tuning(Spec, frozen=True):
         """The most that one search takes."""
         rounds = range(folds or self.inner.split.folds)
         if not self.races:
-            return self.settings * len(rounds)
-        return sum(min(self.settings, self.survivors(fold) * self._sizes) for fold in rounds)
+            return self.setting_count * len(rounds)
+        return sum(min(self.setting_count, self.survivors(fold) * self._sizes) for fold in rounds)
 
     @property
     def metrics(self) -> list[MetricSpec]:

@@ -22,6 +22,8 @@ class Damaged(ValueError):
 
 
 def _encode(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
         raise NotImplementedError(type(value))
     header = msgspec.msgpack.encode((value.dtype.str, value.shape))

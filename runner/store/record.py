@@ -40,7 +40,10 @@ class ModelRecord(Struct):
     members: list[str] = []
     """The labels of an ensemble's members."""
     made_elsewhere: str = ""
-    """Where its predictions came from, if it was not fitted on the board's folds."""
+    """Where its predictions came from, if it was not fitted on the board's folds.
+
+    Format 2 has a place for this, though no command writes one yet.
+    """
 
 
 class BoardRecord(Struct):

@@ -5,7 +5,7 @@ import itertools
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,6 +38,7 @@ def home(name: str) -> Path:
 def reserve(output: str | None, name: str) -> Path:
     """The folder asked for or else a new one, once it is known to be writable."""
     folder = Path(output).absolute() if output else home(name)
+    ownership.refuse_file_as_folder(folder)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if not output:
@@ -77,8 +78,11 @@ def _new_folder(parent: Path) -> Path:
 
 
 @contextmanager
-def staged(folder: Path, run_id: str) -> Iterator[Path]:
-    """A folder to write into. Its files replace those of `folder` only once all are complete."""
+def staged(folder: Path, run_id: str, inputs: Sequence[str] = ()) -> Iterator[Path]:
+    """A folder to write into. Its files replace those of `folder` only once all are complete.
+
+    `inputs` are files that the new run read, which stay even if an old run exported them.
+    """
     earlier = peek(folder)
     stage = folder / partial_name()
     try:
@@ -90,10 +94,11 @@ def staged(folder: Path, run_id: str) -> Iterator[Path]:
                 (folder / parent).mkdir(exist_ok=True)
             for file in sorted(files, key=lambda file: (file.name != ARCHIVE, file.name == INFO)):
                 os.replace(stage / file, folder / file)
-            if earlier and earlier.id != run_id:
+            if earlier and earlier.format == 1:
                 labels = [label for standing in earlier.standings for label in standing.scores]
-                models = [f"{file_name(label)}.pkl" for label in labels]
-                ownership.remove_exports(folder, models, listed=earlier.format > 1)
+                ownership.adopt_exports(folder, [f"{file_name(label)}.pkl" for label in labels])
+            if earlier and earlier.id != run_id:
+                ownership.remove_exports(folder, inputs)
             if earlier:
                 present = [*folder.glob("comparison.*"), *folder.glob("figures/*.svg")]
                 for file in (found.relative_to(folder) for found in present):

@@ -14,7 +14,7 @@ from runner.core.fit import Failure
 from runner.core.imports import add_import_paths
 from runner.data import roles
 from runner.execution.results import Results
-from runner.execution.rounds import Progress, Rounds
+from runner.execution.strategy_runner import Progress, StrategyRunner
 from runner.planning.plan import Plan, PlannedBoard
 from runner.planning.preflight import Preflight
 from runner.planning.requests import Strategy
@@ -64,13 +64,14 @@ def prepare(
         Preflight(fork_servers.fits, experiment.import_paths, store, while_importing)
     ) as preflight:
         plan = Plan(experiment, partial(roles.load, cache=store.downloads), preflight)
+        code = plan.fingerprints.code
         results = Results(
-            store, reuse=not settings.refit, check_code=plan.fingerprints.code.incomplete
+            store, reuse=not settings.refit, check_code=bool(code.modules or code.incomplete)
         )
         for board in plan.boards:
             for candidate in board.candidates:
                 for fold in board.folds:
-                    results.fetch(candidate.request(fold))
+                    results.load_if_stored(candidate.request(fold))
         strategies = plan.strategies(results, references.gated_models() if settings.race else ())
         yield PreparedRun(plan, store, results, strategies, renderer, references)
 
@@ -105,7 +106,7 @@ def evaluate(prepared: PreparedRun, fork_servers: ForkServers, progress: Progres
                     plan, fork_servers.fits, store=store, folder=folder, most_fits=most_fits
                 )
             ) as executor:
-                Rounds(prepared.strategies, executor, results).run(
+                StrategyRunner(prepared.strategies, executor, results).run(
                     lambda ended, most: progress(ended, max(ended, min(most, bound)))
                 )
         else:
@@ -121,6 +122,12 @@ def evaluate(prepared: PreparedRun, fork_servers: ForkServers, progress: Progres
             jobs=settings.jobs,
             claims=claims,
             latest=not settings.output,
+            inputs=[
+                path
+                for board in plan.boards
+                for path in (board.spec.dataset.path, board.spec.dataset.test_path)
+                if path
+            ],
         )
     except BaseException:
         with suppress(OSError):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.analysis.summary import analyse
+from runner.config.interpolation import takes_from_environment
 from runner.core.errors import InputError, hint, listed
 from runner.processes.fork_server import ForkServer
 from runner.report import records, tables
@@ -43,7 +44,7 @@ def _file(output: str | None, folder: Path, name: str, kind: ownership.Kind) -> 
     file = Path(output or folder).absolute()
     if file.is_dir() or not (file.suffix or file.exists()):
         file /= name
-    ownership.refuse_foreign(file, kind)
+    ownership.refuse_foreign(file, kind, folder)
     return file
 
 
@@ -99,6 +100,12 @@ def model(
     board, chosen = model_named(run, label, dataset)
     experiment = refitting.recorded_experiment(run, board, chosen, store)
     file = _file(output, folder, f"{runs.file_name(label)}.pkl", "model")
+    specs = [used.record.spec for used in refitting.with_members(board, chosen)]
+    if takes_from_environment(specs) and file.resolve().is_relative_to(folder.resolve()):
+        raise InputError(
+            f"model: {label} holds values from the environment, and a run's folder is meant to be "
+            "sent on. Name another place for it with output=."
+        )
     content = refitting.refit(experiment, board, chosen, fork_server).dumps()
     with ownership.exporting(file, "model", folder) as stream:
         stream.write(content)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from runner.analysis.summary import Analysis
 from runner.core.errors import StorageError
-from runner.core.files import write_atomically
+from runner.core.files import write_atomically, writing
 from runner.processes.fork_server import ForkServer
 from runner.report import assemble, records
 from runner.report.render import Renderer
 from runner.report.view import ComparisonView, ReportView
-from runner.store import runs
+from runner.store import ownership, runs
 from runner.store.store import Store
 from runner.workflow.figure_cache import draw_figures
 
@@ -50,6 +50,7 @@ def publish(
     jobs: int | None,
     claims: Sequence[str],
     latest: bool,
+    inputs: Sequence[str] = (),
 ) -> Published:
     """`claims` are what the run uses of the store. `latest` puts a copy beside the folder too."""
     analysis = analysis.with_info(status=analysis.status)
@@ -66,7 +67,7 @@ def publish(
         **(comparison_files(view.comparison, renderer) if view.comparison else {}),
     }
     analysis = analysis.with_info(files=list(files))
-    with runs.staged(folder, analysis.info.id) as stage:
+    with runs.staged(folder, analysis.info.id, inputs) as stage:
         (stage / "figures").mkdir()
         for name, content in files.items():
             (stage / name).write_bytes(content)
@@ -75,6 +76,22 @@ def publish(
         store.claim(analysis.info.id, folder, [*claims, *figure_keys], finished=True)
     if latest:
         markdown = renderer.render("leaderboard.md.j2", report=view, folder=f"{folder.name}/")
-        write_atomically(folder.parent / "latest.html", files["leaderboard.html"])
-        write_atomically(folder.parent / "latest.md", markdown)
+        _replace_latest(folder / "leaderboard.html", files["leaderboard.html"])
+        _replace_latest(folder / "leaderboard.md", markdown)
     return Published(folder, analysis, view)
+
+
+def _replace_latest(report: Path, content: bytes) -> None:
+    """A file of that name that is no copy of a report is moved aside."""
+    home = report.parent.parent
+    latest = home / f"latest{report.suffix}"
+    with writing(latest), suppress(FileNotFoundError):  # Another run may be doing the same.
+        if latest.is_file() and not ownership.is_ours(latest, "report"):
+            # One from the user's own template is known by the run that it was copied from.
+            text, runs_there = latest.read_bytes(), home.glob(f"*/{report.name}")
+            if not any(
+                text.replace(f"{file.parent.name}/".encode(), b"") == file.read_bytes()
+                for file in runs_there
+            ):
+                latest.rename(latest.with_stem(f"latest-before-{report.parent.name}"))
+    write_atomically(latest, content)

@@ -15,7 +15,7 @@ from runner.data import roles
 from runner.data.roles import LoadedDataset
 from runner.data.table import Dataset
 from runner.execution.results import Results
-from runner.execution.rounds import Rounds
+from runner.execution.strategy_runner import StrategyRunner
 from runner.models import own_code
 from runner.planning.candidate import Candidate
 from runner.planning.choosing import stored_calibration
@@ -47,7 +47,7 @@ _RUN_AGAIN = "Run the experiment again, and export from that run."
 
 def recorded_experiment(run: Run, board: Board, model: Model, store: Store) -> Experiment:
     """The experiment that consists of one model, as far as the run has recorded it."""
-    records = [used.record for used in _with_members(board, model)]
+    records = [used.record for used in with_members(board, model)]
     for record in records:
         if "object" in record.unrecorded:
             raise InputError(
@@ -95,7 +95,7 @@ def recorded_experiment(run: Run, board: Board, model: Model, store: Store) -> E
     )
 
 
-def _with_members(board: Board, model: Model) -> list[Model]:
+def with_members(board: Board, model: Model) -> list[Model]:
     """The model and then, if it is an ensemble, its members."""
     members = [other for other in board.models if other.record.label in model.record.members]
     if len(members) < len(model.record.members):
@@ -119,7 +119,7 @@ def narrowed(experiment: Experiment, board: Board, model: Model) -> Experiment:
     by_label = {candidate.label: candidate for candidate in spec.candidates}
     candidates = tuple(
         CandidateSpec(record.label, _alone(by_label[record.label].model, record), {})
-        for record in (used.record for used in _with_members(board, model))
+        for record in (used.record for used in with_members(board, model))
     )
     return msgspec.structs.replace(
         experiment, boards=(msgspec.structs.replace(spec, candidates=candidates),)
@@ -142,7 +142,7 @@ def refit(
     with closing(Preflight(fork_server, experiment.import_paths, store)) as preflight:
         plan = Plan(experiment, lambda _: loaded, preflight, [all_rows])
         candidates = plan.boards[0].candidates
-        for candidate, used in zip(candidates, _with_members(board, model), strict=True):
+        for candidate, used in zip(candidates, with_members(board, model), strict=True):
             _refuse_other_code(candidate, board, used)
         results = _choices(plan, candidates[0], all_rows, fork_server)
         try:
@@ -167,7 +167,9 @@ class _Rows(NamedTuple):
 
 
 def _chooser(source: SearchSpace | Ensemble, all_rows: Fold) -> Strategy:
-    return source.search(all_rows) if isinstance(source, SearchSpace) else source.weighing(all_rows)
+    return (
+        source.search(all_rows) if isinstance(source, SearchSpace) else source.weighting(all_rows)
+    )
 
 
 def _choices(plan: Plan, candidate: Candidate, all_rows: Fold, fork_server: ForkServer) -> Results:
@@ -175,7 +177,7 @@ def _choices(plan: Plan, candidate: Candidate, all_rows: Fold, fork_server: Fork
     if not isinstance(candidate.source, KeyedSpec):
         chooser = _chooser(candidate.source, all_rows)
         with closing(local_executor(plan, fork_server)) as executor:
-            Rounds([chooser], executor, results).run(lambda *_: None)
+            StrategyRunner([chooser], executor, results).run(lambda *_: None)
         if isinstance(failure := results.read(chooser.key), Failure):
             raise InputError(_cannot_fit(candidate, failure.message))
     return results

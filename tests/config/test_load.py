@@ -51,7 +51,8 @@ def labels(one):
 
 def test_every_shipped_file_loads():
     options = Folders(None).options
-    assert all(run(f"+experiment={name}").boards for name in options["experiment"])
+    for name in options["experiment"]:
+        assert run(f"+experiment={name}" + " datasets=heart" * (name == "thorough")).boards
     boards = run("-m datasets=glob(*) models=glob(*)").boards
     assert [each.dataset_label for each in boards] == options["datasets"]
     assert labels(boards[0]) == options["models"]

@@ -66,7 +66,7 @@ def test_a_sweep_gives_one_report_with_the_local_scores(foldboard, program, laun
     assert scores(launched).equals(scores(local))
     assert info(launched)["fits"] == {"done": 12, "reused": 0, "failed": 3}
     assert list(launched.glob("launcher/*.log"))
-    assert not list(launched.rglob("*.queue"))
+    assert not list(Path().rglob("*.queue"))
 
 
 def test_a_lost_job_does_not_take_the_others_with_it(foldboard, monkeypatch):

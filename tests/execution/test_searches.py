@@ -21,6 +21,8 @@ class Logged(KNeighborsClassifier):
             print(f"{self.n_neighbors}@{os.getpid()}", file=log)
         while os.path.exists("together") and len({fit.partition("@")[2] for fit in fits()}) < 2:
             time.sleep(0.01)
+        if self.n_neighbors == 25 and os.path.exists("broken"):
+            raise OSError("the disk is away")
         while self.n_neighbors == 99 or (os.path.exists("hold") and len(fits()) > 5):
             time.sleep(0.01)
         return super().fit(X, y)
@@ -86,6 +88,15 @@ def test_a_wider_space_fits_only_its_new_settings_even_after_pruning(foldboard):
 def test_a_setting_that_runs_out_of_time_fails_the_fold_and_decides_nothing(foldboard):
     run = foldboard(*search(5, 99), "timeout=1", status=3)
     assert "Timeout" in run.out and info(run.folder)["fits"]["done"] == 0
+
+
+def test_a_choice_that_left_out_a_failed_setting_is_made_again(foldboard):
+    Path("broken").touch()
+    assert "the disk is away" in foldboard(*search(1, 25)).out
+    Path("broken").unlink()
+    fitted()
+    assert "n_neighbors=25" in foldboard(*search(1, 25)).out
+    assert fitted() == [25] * 4
 
 
 def test_progress_counts_inner_fits(project):

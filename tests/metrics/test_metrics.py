@@ -66,6 +66,19 @@ def likelihood(which):
     return needs_two(oracle)
 
 
+def calibration_error(t, y, p, w):
+    w = np.ones(len(y)) if w is None else w
+    if t.positive is None:
+        stated, happened = p.max(axis=1), p.argmax(axis=1) == y
+    else:
+        stated, happened = p[:, t.positive], y == t.positive
+    total, edges = 0, np.linspace(0, 1, 11)
+    for low, high in zip([-1, *edges[1:-1]], [*edges[1:-1], 2], strict=True):
+        inside = (low < stated) & (stated <= high)
+        total += abs(w[inside] @ happened[inside] - w[inside] @ stated[inside])
+    return total / w.sum()
+
+
 def of_probabilities(function):
     return lambda t, y, p, w: function(y, p, sample_weight=w, labels=range(len(t.classes)))
 
@@ -89,6 +102,7 @@ ORACLES = {
     "average_precision": area(sk.average_precision_score),
     "log_loss": of_probabilities(sk.log_loss),
     "brier": of_probabilities(sk.brier_score_loss),
+    "ece": calibration_error,
     "mae": plain(sk.mean_absolute_error),
     "mse": plain(sk.mean_squared_error),
     "rmse": plain(sk.root_mean_squared_error),

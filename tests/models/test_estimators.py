@@ -58,18 +58,25 @@ def test_every_shipped_model_equals_scikit_learn_and_gives_no_warning(foldboard,
     frame.loc[::9, "c"] = np.nan
     kind = "classifier" if classes else "regressor"
     # The network takes longer than the rest together, so it is spared one of the three targets.
-    chosen = [name for name in SHIPPED if (name, classes) != ("mlp", 3)]
+    chosen = [name for name in SHIPPED if (name, classes) != ("mlp", 3) and name != "ensemble"]
     names = [name for name in chosen if kind in SHIPPED[name]]
-    run = foldboard(*save(frame), f"models=[{','.join(chosen)}]", "split.folds=2")
+    words = [f"models=[{','.join(chosen)}]", "models.catboost.params.iterations=9"]
+    run = foldboard(*save(frame), *words, "split.folds=2")
     found = held_out(run.folder)
     assert sorted(found) == sorted(names)
     y = pd.factorize(frame.y, sort=True)[0] if classes else frame.y
     for name, (answers, warned) in found.items():
-        estimator = pkgutil.resolve_name(SHIPPED[name][kind])(**SHIPPED[name].get("params", {}))
+        own = SHIPPED[name][kind]
+        own = {"_target_": own} if isinstance(own, str) else dict(own)
+        own |= SHIPPED[name].get("params", {})
+        if name == "catboost":
+            own |= {"iterations": 9, "random_seed": 7, "verbose": 0, "allow_writing_files": False}
+        estimator = pkgutil.resolve_name(own.pop("_target_"))(**own)
         wanted = {"random_state": 7} | ({"n_jobs": 1} if name in ("xgboost", "lightgbm") else {})
         estimator.set_params(**{k: v for k, v in wanted.items() if k in estimator.get_params()})
         expected = oracle(frame, estimator, y, folds=StratifiedKFold if classes else KFold)
         assert not warned, name
+        expected = expected.ravel()  # CatBoost gives a column.
         np.testing.assert_allclose(answers.values, expected, rtol=1e-9, atol=1e-12, err_msg=name)
         if classes and name != "mlp" and hasattr(estimator, "predict_proba"):
             expected = oracle(frame, estimator, y, "predict_proba")

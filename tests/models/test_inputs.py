@@ -14,7 +14,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
+from sklearn.feature_selection import RFECV
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer, recall_score
@@ -98,6 +99,9 @@ WRAPPERS = {
     "threshold": lambda inner, cv=None: TunedThresholdClassifierCV(inner, cv=cv),
     "pipeline": lambda inner, cv=None: make_pipeline(
         SimpleImputer(), WRAPPERS["search"](inner, cv)
+    ),
+    "bagged search": lambda inner, cv=None: BaggingClassifier(
+        WRAPPERS["search"](inner, cv), n_estimators=2
     ),
     "search in a stack": lambda inner, cv=None: WRAPPERS["stack"](
         WRAPPERS["search"](inner, cv), cv
@@ -187,6 +191,15 @@ def test_weights_reach_a_stack_and_those_of_its_models_that_take_them():
     )
 
 
+def test_weights_reach_catboost_in_a_pipeline_among_voters():
+    weights, voters = 1.0 + 7 * Y, [("cat", make_pipeline(SimpleImputer(), BOOSTERS["catboost"]()))]
+    among, alone = (
+        fitted(model, weights=weights).predict(X)
+        for model in (VotingClassifier(voters, voting="soft"), BOOSTERS["catboost"]())
+    )
+    np.testing.assert_allclose(among.probabilities, alone.probabilities)
+
+
 def test_valid_models_run(project):
     frame = table(300).assign(w=2.0)
     models = {
@@ -194,6 +207,7 @@ def test_valid_models_run(project):
         "stack in a pipeline": make_pipeline(
             StandardScaler(), StackingClassifier([("a", LogisticRegression())])
         ),
+        "selector": RFECV(LogisticRegression(), cv=2),
         "sampler": with_sampler(SMOTE(), LogisticRegression()),
         "catboost": {"estimator": BOOSTERS["catboost"](), "grid": {"depth": [2]}},
         "lightgbm": {"estimator": BOOSTERS["lightgbm"](), "grid": {"max_bin": [15]}},
@@ -221,10 +235,12 @@ def test_boosters_take_the_table_as_read():
     models["searched"] = GridSearchCV(
         BOOSTERS["catboost"](cat_features=["a:b"]), {"depth": [2]}, cv=2
     )
+    voters = VotingClassifier([(name, make()) for name, make in BOOSTERS.items()], voting="soft")
+    models["voting"] = {"estimator": voters, "preprocess": "none"}
     result = runner.run(
         data=frame, target="y", models=models, split={"folds": 2}, metrics=["accuracy"]
     )
-    assert list(result.leaderboard["mean"]) == [1] * 5
+    assert list(result.leaderboard["mean"]) == [1] * 6
     for name in models:
         assert list(result.refit(name).predict(frame)) == list(frame.y)
 
@@ -263,6 +279,8 @@ def test_a_bunch_keeps_its_nominal_target(form, matrix):
     bunch = Bunch(data=matrix(np.eye(26)[y]), target=pd.Series(form(y)), target_names=["class"])
     result = runner.run(data=bunch, models=["knn"], split={"folds": 2})
     assert result.verdict.loc[0, ["metric", "score"]].tolist() == ["f1_macro", 1]
+    pair = runner.run(data=(bunch.data, pd.Categorical(y)), models=["knn"], split={"folds": 2})
+    assert pair.verdict.metric[0] == "f1_macro"
 
 
 def test_a_refit_leaves_scikit_learns_classes_alone():

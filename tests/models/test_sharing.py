@@ -5,10 +5,13 @@ from sklearn.base import clone
 from support import save, scores, table
 from threadpoolctl import threadpool_limits
 
+from runner.core.fold import Fold
 from runner.core.target import Target
+from runner.data.table import Column, Dataset
 from runner.models.fit_spec import FitSpec
 from runner.models.learner import Learner
 from runner.models.sharing import FirstTrees
+from runner.models.training import PreparedFold, train
 from runner.models.traits import TABLE, traits_of
 from runner.store import runs
 
@@ -73,7 +76,7 @@ def test_a_cut_model_equals_a_separate_fit_to_the_bit(name):
                 alone.fit(features, y, sample_weight=weights)
                 for method in ["predict", "predict_proba"][: 1 + classifies]:
                     np.testing.assert_array_equal(
-                        getattr(sharing.smaller(largest, count), method)(features + 0.1),
+                        getattr(next(sharing.at_sizes(largest, [count])), method)(features + 0.1),
                         getattr(alone, method)(features + 0.1),
                     )
 
@@ -160,3 +163,89 @@ def test_spare_cores_go_to_a_forest_for_its_fit_alone(monkeypatch):
     monkeypatch.setattr(forest, "fit", lambda *_: used.append(forest.n_jobs))
     Learner(forest, Target(np.zeros(2)), "m").fit(np.zeros((2, 1)), np.zeros(2), None, threads=3)
     assert (used, forest.n_jobs) == ([3], None)
+
+
+def answers(fit_specs, frame, classes):
+    """Each spec's predictions, all from one fit."""
+    y = frame.y.factorize(sort=True)[0] if classes else frame.y.to_numpy()
+    columns = tuple(
+        Column(name, "number", frame[name].to_numpy(float)) for name in frame.columns.drop("y")
+    )
+    dataset = Dataset(columns, Target(y, tuple(sorted(set(frame.y))) if classes else ()))
+    prepared = PreparedFold(dataset, Fold(0, 0, 7, len(y), np.arange(60)), fit_specs[0])
+    found = [model.predict(prepared.test) for model in train(fit_specs, prepared)]
+    return [(answer.values, answer.probabilities) for answer in found]
+
+
+@pytest.mark.parametrize("classes", [2, 3, 0])
+@pytest.mark.parametrize(
+    ("path", "sizes", "params"),
+    [
+        ("xgboost.XGB", [12, 5, 1], {}),
+        (
+            "xgboost.XGB",
+            [12, 5],
+            {"subsample": 0.6, "colsample_bynode": 0.5, "num_parallel_tree": 2},
+        ),
+        ("lightgbm.LGBM", [12, 5, 1], {"verbose": -1}),
+        (
+            "lightgbm.LGBM",
+            [30, 12],
+            {"verbose": -1, "subsample": 0.6, "subsample_freq": 2, "extra_trees": True},
+        ),
+        (
+            "lightgbm.LGBM",
+            [30, 12],
+            {"verbose": -1, "data_sample_strategy": "goss", "min_child_samples": 3},
+        ),
+        ("catboost.CatBoost", [12, 5], {"learning_rate": 0.1}),
+        ("catboost.CatBoost", [210, 200], {"learning_rate": 0.1, "depth": 2}),
+        *(
+            (
+                "sklearn.neighbors.KNeighbors",
+                [30, 8, 2, 1],
+                {"weights": weights, "algorithm": how, "p": p},
+            )
+            for weights in ("uniform", "distance")
+            for how, p in [("auto", 2), ("brute", 2), ("brute", 1)]
+        ),
+    ],
+)
+def test_rounds_and_neighbours_equal_separate_fits_to_the_bit(
+    project, path, sizes, params, classes
+):
+    base = FitSpec("m", path + ("Classifier" if classes else "Regressor"), params, ("standard",))
+    fit_specs = [
+        base.with_params({traits_of(base.estimator).sharing.parameter: size}) for size in sizes
+    ]
+    assert [fit_spec.size for fit_spec in fit_specs] == sizes
+    frame = table(200, classes=classes)
+    for rows in (frame, frame.round({"a": 0, "b": 0, "c": 0})):  # The second has many ties.
+        for shared, fit_spec in zip(answers(fit_specs, rows, classes), fit_specs, strict=True):
+            np.testing.assert_equal(shared, answers([fit_spec], rows, classes)[0])
+
+
+@pytest.mark.parametrize(
+    ("path", "params"),
+    [
+        ("xgboost.XGBRegressor", {"booster": "dart"}),
+        ("xgboost.XGBRFRegressor", {}),
+        ("lightgbm.LGBMRegressor", {"boosting_type": "dart"}),
+        ("lightgbm.LGBMRegressor", {"num_iterations": 9}),
+        ("catboost.CatBoostRegressor", {}),
+    ],
+)
+def test_boosters_whose_early_rounds_depend_on_later_ones_are_not_shared(path, params):
+    assert FitSpec("m", path, params, ()).size is None
+
+
+def test_catboost_shares_only_on_one_side_of_200_rounds(foldboard):
+    words = [
+        "models=catboost",
+        "models.catboost.params={learning_rate:0.1,depth:1}",
+        "split=holdout",
+    ]
+    found = fits(
+        foldboard(*save(table()), *words, "models.catboost.grid={iterations:[5,9,200]}").folder
+    )
+    assert [folds[0].info.shared for folds in found.values()] == [True, False, False]

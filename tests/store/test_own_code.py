@@ -32,6 +32,8 @@ def shifted(folder):
         "import sys\nsys.path.insert(0, {lib!r})\nfrom helper import shift",
         "import site\nsite.addsitedir({lib!r})\nfrom helper import shift",
         "import importlib\nshift = lambda: importlib.import_module('li' + 'b.helper').shift()",
+        "import pydoc\nshift = pydoc.locate('lib.helper.shift')",
+        "import runpy\nshift = runpy.run_path({lib!r} + '/helper.py')['shift']",
         "import lib.helper\nshift = lib.helper.shift",
     ],
 )
@@ -96,7 +98,9 @@ def test_a_package_that_is_reinstalled_under_one_version_is_fitted_again(program
 @pytest.fixture
 def mine(project):
     (project / "mine.py").write_text(
-        "import threading\nLOCK = threading.Lock()\nBY = 0\ndef shift(): return BY" + MODEL
+        "import threading, types\nBOX = types.SimpleNamespace(lock=threading.Lock(), "
+        "by=0)\nBY = 0\n"
+        "def nine(): return 9\nnine.by = 0\ndef shift(): return BY + BOX.by + nine.by" + MODEL
     )
     sys.path.insert(0, str(project))
     return importlib.import_module("mine")
@@ -110,7 +114,17 @@ def run_from_python(mine):
     return result, frame
 
 
-@pytest.mark.parametrize("change", ["mine.BY = 9", "mine.Model.MORE = 9", "mine.shift = lambda: 9"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        "mine.BY = 9",
+        "mine.Model.MORE = 9",
+        "mine.shift = lambda: 9",
+        "mine.shift = mine.nine",
+        "mine.BOX.by = 9",
+        "mine.nine.by = 9",
+    ],
+)
 def test_a_changed_global_is_seen_by_workers_and_refit_alike(mine, change):
     assert not shifted(run_from_python(mine)[0].folder)
     assert run_from_python(mine)[0].fits["done"] == 0

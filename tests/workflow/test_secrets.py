@@ -44,6 +44,9 @@ datasets:
       b: UID=me;PWD=${oc.env:SECRET}
       c: postgresql://me:${oc.env:SECRET}@db/x
       d: [{e: "Bearer ${via}"}, "${oc.env:${name_of}}"]
+      decoded: ${oc.decode:${oc.env:MAPPING}}
+      credentials: {key: SE@CRtyped}
+      accessToken: SE@CRtyped
       pin: ${oc.decode:${oc.env:PIN}}
 models:
   warns: {classifier: db.model, params: {key: "${oc.env:SECRET}"}}
@@ -58,6 +61,7 @@ def experiment(project, monkeypatch):
     Path("conf/experiment/s.yaml").write_text(EXPERIMENT)
     for name, value in {
         "SECRET": SECRET,
+        "MAPPING": "{user:bob,k:SE@CRdecoded}",
         "PIN": "918273",
         "METRIC": "accuracy",
         "FOLDS": "3",
@@ -97,16 +101,33 @@ def test_a_loaders_error_shows_no_value(foldboard):
 
 def test_an_export_needs_the_environment_of_the_run(foldboard, monkeypatch):
     run = foldboard("+experiment=s", "models=[warns]")
-    foldboard("export", run.folder, "model=warns")
+    assert "output=" in foldboard("export", run.folder, "model=warns", status=2).err
+    words = ["export", run.folder, "model=warns", "output=warns.pkl"]
+    foldboard(*words)
     monkeypatch.setenv("SECRET", "another")
-    assert "from the environment" in foldboard("export", run.folder, "model=warns", status=2).err
+    assert "from the environment" in foldboard(*words, status=2).err
     monkeypatch.delenv("SECRET")
-    assert "SECRET" in foldboard("export", run.folder, "model=warns", status=2).err
+    assert "SECRET" in foldboard(*words, status=2).err
 
 
-@pytest.mark.parametrize("password", ["hun/ter2", "hun@ter2", "12/hun?t#er2@x/", "hun:ter2"])
+@pytest.mark.parametrize(
+    "password", ["hun/ter2", "hun@ter2", "12/hun?t#er2@x/", "hun:ter2", "hun ter2"]
+)
 def test_a_typed_password_is_hidden_whatever_it_holds(foldboard, password):
     assert redacted(f"at db://me:{password}@host/t now") == "at db://***@host/t now"
     words = ["+experiment=s", "models=[lda]", f"datasets.d.args.a=db://me:{password}@host/t"]
     assert b"hun" not in all_written(foldboard(*words).folder).replace(b"hundred", b"")
     assert "hun" not in foldboard(f"url=ftp://me:{password}@host/t.csv", "target=y", status=2).err
+
+
+@pytest.mark.parametrize(
+    "text", ["https://hun/ter@h/x", "jdbc:oracle:thin:me/hunter@h:1521", "me:hunter@tcp(h:3306)/db"]
+)
+def test_other_forms_of_a_login(text):
+    assert "hun" not in redacted(text) and "@" in redacted(text)
+
+
+def test_an_error_that_quotes_part_of_a_value(foldboard, monkeypatch):
+    Path("db.py").write_text("def load(a, **_): raise OSError(a.split(';')[1])")
+    monkeypatch.setenv("SECRET", "host=h;key=hunter22")
+    assert "OSError: key=***" in foldboard("+experiment=s", "models=lda", status=2).err

@@ -3,10 +3,11 @@
 import random
 import shlex
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
-from support import COMMAND, save, table
+from support import COMMAND, ROOT, save, table
 
 QUICK = ["data=t.csv", "target=y", "models=[baseline,lda]", "split.folds=3"]
 
@@ -111,3 +112,33 @@ def test_any_damage_to_the_predictions_is_named_or_harmless(foldboard, run):
             assert ended.status == 2 and "damaged" in ended.err
         else:
             assert Path("again.csv").read_bytes() == Path("whole.csv").read_bytes()
+
+
+def test_a_file_named_like_the_latest_report_is_moved_aside(foldboard, run):
+    Path("outputs/t").mkdir(parents=True)
+    Path("outputs/t/latest.md").write_text("mine")
+    for _ in range(2):
+        foldboard(*QUICK)
+    assert [file.read_text() for file in Path("outputs/t").glob("latest-before-*")] == ["mine"]
+
+
+def test_an_edited_export_and_a_runs_own_input_stay(foldboard, run):
+    foldboard("export", run)
+    foldboard(f"data={run}/predictions.csv", "target=actual", "models=baseline", f"output={run}")
+    assert (run / "predictions.csv").exists()
+    foldboard("export", run, f"output={run}/mine.csv")
+    with open(run / "mine.csv", "a") as edited:
+        edited.write("my note\n")
+    assert "edited" in foldboard("export", run, f"output={run}/mine.csv", status=2).err
+    assert "is a file" in foldboard("compare", run, run, "output=t.csv", status=2).err
+
+
+@pytest.mark.parametrize("note", ["", "my note\n"])
+def test_the_exports_of_a_run_of_format_1_go_with_it(foldboard, run, note):
+    with zipfile.ZipFile(ROOT / "tests/store/format_1.zip") as archive:
+        archive.extractall()
+    foldboard("export", "run", "output=elsewhere.csv")
+    Path("run/predictions.csv").write_text(Path("elsewhere.csv").read_text() + note)
+    foldboard("report", "run", status=3)
+    foldboard(*QUICK, "output=run")
+    assert Path("run/predictions.csv").exists() == bool(note)

@@ -54,15 +54,15 @@ class Ensemble:
             )
             for label, source in members
         ]
-        # Ties between members go to the first, so the order must not be that of the config.
-        self.members.sort(key=lambda member: (member.source.folder, member.label))
+        # Ties between members go to the first, so the order must not hang on the config or data.
+        self.members.sort(key=lambda member: member.label)
         described = keying.fingerprints.describe(tuning)
         self.folder = digest(
             [(member.label, member.source.folder) for member in self.members], described
         )
 
-    def weighing(self, outer: Fold) -> "Weighing":
-        return Weighing(self, outer, self.splitter.of(outer, self.tuning.inner, self.name))
+    def weighting(self, outer: Fold) -> "Weighting":
+        return Weighting(self, outer, self.splitter.of(outer, self.tuning.inner, self.name))
 
     def request(self, fold: Fold, outputs: tuple[str, ...]) -> "Averaged":
         return Averaged(self, fold, outputs)
@@ -97,9 +97,11 @@ class Ensemble:
         return sum(tuning is None or tuning.inner != self.tuning.inner for tuning in tunings)
 
 
-class Weighing(Strategy):
-    """Chooses the weights. Its result also has, as `members`, how each one's scores are made
-    probabilities if they are none."""
+class Weighting(Strategy):
+    """The choice of an ensemble's weights.
+
+    Its output `members` has a calibration for each member that gives only a decision function.
+    """
 
     def __init__(self, ensemble: Ensemble, outer: Fold, inner: InnerFolds) -> None:
         self._ensemble, self._inner = ensemble, inner
@@ -109,7 +111,8 @@ class Weighing(Strategy):
             if isinstance(member.source, SearchSpace)
         }
         self._seed = outer.seed
-        self.key = f"{ensemble.folder}/weights-{digest(inner.key, [search.key for search in self._searches.values()])}"
+        searched = [search.key for search in self._searches.values()]
+        self.key = f"{ensemble.folder}/weights-{digest(inner.key, searched)}"
 
     @property
     def most_fits(self) -> int:
@@ -135,8 +138,9 @@ class Weighing(Strategy):
             if failure and failure.by_chance:  # The weights would depend on the machine.
                 return failure
             if failure or spec is None:
-                spent.warn(f"UserWarning: {ensemble.name} left out {member.label}, which failed")
+                spent.leave_out(f"{ensemble.name} left out {member.label}, which failed")
                 continue
+            results += [choice] if choice else []
             spent.add(
                 Fit(_code_only(result.info), {}) for result in results if isinstance(result, Fit)
             )
@@ -194,7 +198,7 @@ class Weighing(Strategy):
 
 def _code_only(info: FitInfo) -> FitInfo:
     """A member's time and warnings are shown on its own line."""
-    return FitInfo(0, 0, 0, loaded_code=info.loaded_code)
+    return FitInfo(0, 0, 0, loaded_code=info.loaded_code, provisional=info.provisional)
 
 
 class Averaged(Strategy):
@@ -209,9 +213,9 @@ class Averaged(Strategy):
         return self._ensemble.unshared_members * self._ensemble.tuning.inner.split.folds
 
     def steps(self, read: Read) -> Steps:
-        weighing = self._ensemble.weighing(self._fold)
-        yield [weighing]
-        if not isinstance(choice := read(weighing.key), Fit):
+        weighting = self._ensemble.weighting(self._fold)
+        yield [weighting]
+        if not isinstance(choice := read(weighting.key), Fit):
             return choice
         weights = choice.info.weights
         requests = {
@@ -238,6 +242,7 @@ class Averaged(Strategy):
         info = FitInfo(
             fit_seconds=sum(info.fit_seconds for info in infos),
             predict_seconds=sum(info.predict_seconds for info in infos),
+            provisional=any(info.provisional for info in infos),
             features=max(info.features for info in infos),
             loaded_code={
                 file: hashed for info in infos for file, hashed in info.loaded_code.items()

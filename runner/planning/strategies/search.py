@@ -1,7 +1,6 @@
 """Choosing a model's setting on inner folds, and then fitting what was chosen."""
 
 from collections.abc import Generator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +74,7 @@ class SearchSpace:
             return folds + searches * tuning.inner_fits()
         partners = inner.split.folds - 1
         return folds + min(
-            searches * tuning.inner_fits(partners), searches * partners // 2 * tuning.settings
+            searches * tuning.inner_fits(partners), searches * partners // 2 * tuning.setting_count
         )
 
     def claims(self, folds: Sequence[Fold]) -> list[str]:
@@ -139,8 +138,8 @@ class Search(Strategy):
             if failure and failure.by_chance:  # The choice would depend on the machine.
                 return failure
             if failure:
-                self._spent.warn(
-                    f"UserWarning: tune left out {plain(settings[index].params)}: {failure.message}"
+                self._spent.leave_out(
+                    f"tune left out {plain(settings[index].params)}: {failure.message}"
                 )
             else:
                 sound.append(index)
@@ -223,9 +222,6 @@ class Tuned(Strategy):
             return choice
         setting = self._space.settings(self._fold.seed)[choice.outputs["setting"]]
         request = setting.spec.request(self._fold, self.outputs)
-        # By time, these rows can also be a later fold's inner fold, which leaves fewer outputs.
-        if self.outputs != ("test",):
-            request = replace(request, key="-".join([request.key, *self.outputs]))
         yield [request]
         fit = read(request.key)
         return choosing.finished(fit, choice) if isinstance(fit, Fit) else fit

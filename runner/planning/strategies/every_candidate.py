@@ -10,7 +10,7 @@ from runner.planning.requests import Read, Steps, Strategy
 
 @dataclass(frozen=True, eq=False)
 class EveryCandidate(Strategy):
-    """It asks for all of a fold's fits at once, so that they can share their preprocessing."""
+    """The candidates of one fold. It asks for all their fits at once, to share preprocessing."""
 
     candidates: Sequence[Candidate]
     fold: Fold

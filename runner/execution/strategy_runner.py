@@ -10,7 +10,6 @@ from runner.execution.batches import batched
 from runner.execution.executor import Executor
 from runner.execution.results import Results
 from runner.planning.requests import FitRequest, Request, Steps, Strategy
-from runner.store import blob
 
 Progress = Callable[[int, int], None]
 """Called with the fits that have ended, and the most that there will be in all."""
@@ -30,8 +29,8 @@ class _Running:
     awaited: int = 0
 
 
-class Rounds:
-    """Passes what strategies ask for to an executor, and what ends back to them."""
+class StrategyRunner:
+    """The loop that passes what strategies ask for to an executor, and what ends back to them."""
 
     def __init__(
         self, strategies: Sequence[Strategy], executor: Executor, results: Results
@@ -75,10 +74,7 @@ class Rounds:
             except StopIteration as end:
                 self._unasked -= running.unasked
                 if running.key:
-                    is_fit = isinstance(end.value, Fit)
-                    self._end(
-                        running.key, blob.pack_fit(running.key, end.value) if is_fit else end.value
-                    )
+                    self._end(running.key, end.value)
                 continue
             for request in wanted:
                 self._ask(running, request, requests)
@@ -87,11 +83,15 @@ class Rounds:
         return requests
 
     def _ask(self, asker: _Running, request: Request, requests: list[FitRequest]) -> None:
+        if not request.key:
+            raise ValueError(
+                f"{type(request).__name__} has no key, so its end cannot be waited for"
+            )
         spent = min(asker.unasked, request.most_fits)
         asker.unasked -= spent
         self._unasked -= spent
         if request.key not in self._waiting_for:
-            if self._results.fetch(request):
+            if self._results.load_if_stored(request):
                 return
             self._waiting_for[request.key] = []
             if isinstance(request, Strategy):
@@ -108,7 +108,7 @@ class Rounds:
             _Running(strategy.key, strategy.steps(self._results.read), strategy.most_fits)
         )
 
-    def _end(self, key: str, entry: Entry) -> None:
+    def _end(self, key: str, entry: Entry | Fit) -> None:
         self._results.save(key, entry)
         for running in self._waiting_for.pop(key, ()):
             running.awaited -= 1
