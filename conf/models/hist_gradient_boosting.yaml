@@ -9,3 +9,4 @@ hist_gradient_boosting:
     min_samples_leaf: [3, 8, 20]
     l2_regularization: [0.0, 3.0]
     max_features: [0.2, 0.5]
+    max_bins: [63]

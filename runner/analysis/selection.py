@@ -15,6 +15,8 @@ from runner.core.arrays import Array
 
 FROM_MODELS = 5
 _DRAWS = 2000
+_VARIANCE_SHARE = 0.8
+"""An interval's variance is cautious on purpose. All of it would correct noise to below chance."""
 
 
 def corrected(merits: Array, spreads: Sequence[Spread]) -> float:
@@ -24,6 +26,7 @@ def corrected(merits: Array, spreads: Sequence[Spread]) -> float:
     count = known.sum(axis=1, keepdims=True)
     deviations = np.where(known, draws - np.nansum(draws, axis=1, keepdims=True) / count, 0)
     deviations *= np.sqrt(np.array([[spread.factor] for spread in spreads]) / (count - 1))
+    deviations *= np.sqrt(_VARIANCE_SHARE)
     noise = np.random.RandomState(0).normal(size=(_DRAWS // 2, draws.shape[1])) @ deviations.T
     noise = np.vstack([noise, -noise])
     winners = (merits + noise).argmax(axis=1)
