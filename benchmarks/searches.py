@@ -97,14 +97,13 @@ def raced(folder, options):
             "metrics": ["roc_auc"],
             "split": {"folds": 10, "repeats": 3},
             "store": str(folder / "store"),
-            "progress": False,
         }
         short = runner.run(**settings, race=True)
         full = runner.run(**settings).leaderboard.set_index("model")
         leader = full.loc[short.leaderboard.query("rank == 1").model.iloc[0]]
         fitted = (short.scores.status == "ok").mean()
         found.append((fitted, leader["rank"] == 1, not leader.p_vs_best < 0.05))
-    fitted, same, close = map(statistics.mean, zip(*found, strict=True))
+    fitted, same, close = map(statistics.fmean, zip(*found, strict=True))
     print(
         f"raced: {fitted:.0%} of the fits; the same leader in {same:.0%}, within noise in "
         f"{close:.0%}"

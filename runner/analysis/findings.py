@@ -103,11 +103,14 @@ def _of_ranking(leaderboard: Leaderboard) -> Iterator[Found]:
         and len(leaderboard.ranked) > 1
         and not leaderboard.above_baseline
     ):
+        board = leaderboard.board.record
+        can_repeat = not board.by_time and board.split_spec["kind"] != "given"
         yield (
             "no-gain",
             f"No model clearly beats the baseline on {metric.name}.",
             "The features may say little about the target, or the rows and folds are too few to "
-            "show it for this many models. Add split.repeats or try fewer models before choosing.",
+            f"show it for this many models. Add {'split.repeats' if can_repeat else 'rows'} or "
+            "try fewer models before choosing.",
         )
     tried = sum(model.model.record.name == leader.model.record.name for model in leaderboard.models)
     if tried >= _MANY_SETTINGS:

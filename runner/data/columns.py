@@ -1,8 +1,10 @@
 """Giving each column its type, and refusing one that could be read two ways."""
 
+import copy
 import re
 import unicodedata
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import compress, islice
 from typing import Any
@@ -13,7 +15,7 @@ import pyarrow.compute as pc
 
 from runner.core.arrays import Array
 from runner.core.errors import counted
-from runner.data import dates
+from runner.data import dates, quantities
 from runner.data.numbers import MISSING_NUMBER, Spellings
 from runner.data.table import Column, Kind, RawTable, number_text
 from runner.specs import DatasetSpec
@@ -21,9 +23,10 @@ from runner.specs import DatasetSpec
 # Whole numbers with a leading zero, or too long for a float, are codes: 01 is not 001.
 _CODE = r"^(0[0-9]+|[0-9]{16,})$"
 _DATE = re.compile(dates.DATE, re.IGNORECASE)
-_MEASURE = re.compile(r"[-+]?\d[\d.,]* ?[^\W\d][^\d]{0,11}")
 _ENDS_IN_A_DIGIT = re.compile(r"[^a-df-zA-DF-Z]*\d\W*")
 _FEW_LEVELS = 50
+# Fewer values, such as "2 doors" and "4 doors", serve as well as categories.
+_FEW_QUANTITIES = 20
 
 
 def _array(values: Any) -> Array:
@@ -61,6 +64,8 @@ class ColumnParser:
         """`kind` is the user's word. With `labels`, any two spellings of one word are refused."""
         cells = self._cells[name]
         declared = kind == "category" or pa.types.is_dictionary(cells.type)
+        is_ordered = pa.types.is_dictionary(cells.type) and cells.type.ordered
+        order = cells.dictionary.to_pylist() if is_ordered else []
         if pa.types.is_timestamp(cells.type) and kind != "category":
             micro = cells.cast(pa.timestamp("us", cells.type.tz), safe=False).cast(pa.int64())
             return Column(name, kind or "date", _array(micro.cast(pa.float64(), safe=False)) / 1e6)
@@ -76,19 +81,33 @@ class ColumnParser:
             if plain is not None:
                 return self._numbers(name, self._without_sentinels(plain))
         texts = _Texts(cells)
+        is_varied = kind is None and not declared and len(texts.values) > _FEW_QUANTITIES
+        if (kind == "number" or is_varied) and (quantity := self._quantity(name, texts, kind)):
+            return quantity
         if kind == "date" or (kind is None and not declared and _mostly(texts, _DATE.fullmatch)):
             return self._dates(name, texts)
         if kind == "number" or (kind is None and not declared):
             written = self._written_numbers(name, texts, forced=kind == "number")
             if written is not None:
                 return self._numbers(name, self._without_sentinels(written[texts.codes]))
-            if len(texts.values) > 20 and _mostly(texts, _MEASURE.fullmatch):
-                example = next(filter(_MEASURE.fullmatch, texts.values))
+            if is_varied and _mostly(texts, quantities.is_amount):
+                example = next(filter(quantities.is_amount, texts.values))
                 self.table.notes.append(
-                    f"{name} is read as text, as it holds {example!r}. If these are amounts, "
-                    "remove the unit from the cells."
+                    f"{name} is read as text, as not every cell has the unit of {example!r}. If "
+                    "these are amounts, write them all in one unit."
                 )
-        return self._categories(name, texts, declared, labels)
+        column = self._categories(name, texts, declared, labels)
+        return _in_order(column, order) if labels and order else column
+
+    def _quantity(self, name: str, texts: _Texts, kind: Kind | None) -> Column | None:
+        if (found := quantities.as_plain_numbers(texts.values)) is None:
+            return None
+        plain = copy.copy(texts)
+        plain.values, unit = found
+        if (values := self._written_numbers(name, plain, forced=kind == "number")) is None:
+            return None
+        self.table.notes.append(f"{name} is read as numbers, in {unit}.")
+        return replace(self._numbers(name, self._without_sentinels(values[texts.codes])), unit=unit)
 
     def complete(self, name: str, role: str, kind: Kind | None) -> Column:
         """A column with a role that no row may lack."""
@@ -112,13 +131,17 @@ class ColumnParser:
         whole = not (np.nan_to_num(values, posinf=0, neginf=0) % 1).any()
         if whole and not forced and pc.any(pc.match_substring_regex(cells, _CODE)).as_py():
             return None
-        # 1.234 may be a thousand, if other columns have decimal commas.
-        if self._has_commas:
-            top = [cell for cell in cells[:200].to_pylist() if "." in cell]
-            unsure = top and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in top)
-            if unsure and "," in self.marks:
+        if self._has_commas or self.table.separator == ";":
+            dotted = cells.filter(pc.match_substring(cells, "."))
+            unsure = pc.all(pc.match_substring_regex(dotted, r"^-?[1-9]\d{0,2}\.\d{3}$")).as_py()
+            if unsure and self._points_may_mark_thousands(len(dotted) < np.isfinite(values).sum()):
                 return None
         return None if self.spec.decimal == "," else values
+
+    def _points_may_mark_thousands(self, among_whole_numbers: bool) -> bool:
+        """Of a column with cells such as 1.234. Where commas mark decimals, semicolons separate."""
+        by_separator = self.table.separator == ";" and among_whole_numbers and "." not in self.marks
+        return "," in self.marks or by_separator
 
     @cached_property
     def _tops(self) -> list[Any]:
@@ -193,7 +216,8 @@ class ColumnParser:
             raise self.table.error(name, texts.first_row(index), problem)
         if self.spec.decimal:
             return self.spec.decimal
-        if written == "." and (own or "," not in self.marks):
+        has_whole = bool((spellings.numeric & ~spellings.either).any())
+        if written == "." and (own or not self._points_may_mark_thousands(has_whole)):
             return "."
         if written == "," and not own and len(self.marks) == 1:
             return min(self.marks)
@@ -266,6 +290,15 @@ class ColumnParser:
                     "same, add spelling=merge; if not, spelling=keep.",
                 )
         return merged
+
+
+def _in_order(column: Column, order: list[str]) -> Column:
+    """With its levels in the order that its source gives them."""
+    place = {_tidy(level): position for position, level in enumerate(order)}
+    levels = sorted(column.levels, key=lambda level: place.get(level, len(order)))
+    position = {level: code for code, level in enumerate(levels)}
+    codes = np.array([*(position[level] for level in column.levels), -1], dtype=np.int32)
+    return replace(column, values=codes[column.values], levels=tuple(levels))
 
 
 def _booleans(texts: _Texts) -> Array | None:

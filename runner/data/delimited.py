@@ -42,6 +42,7 @@ def read(text: str, spec: DatasetSpec, source: str) -> RawTable:
         )
     # Between commas, one cell too many is more often a decimal comma than R's quoted row name.
     row_names = separator != "," or text.startswith('"')
+    written_with = separator
     quoted = (text, separator) if '"' in text else None
     if separator == " " or f'{separator} "' in text:
         # Arrow knows neither runs of spaces nor a space before a quote, so it gets a plain copy.
@@ -58,7 +59,9 @@ def read(text: str, spec: DatasetSpec, source: str) -> RawTable:
     )
     if quoted and any(pc.any(pc.match_substring(column, "\n")).as_py() for column in columns):
         _refuse_open_quote(*quoted, source)
+        _refuse_swallowed_rows(columns, numbers, written_with, source)
     table = layout.table_of(source, found, columns, numbers, spec=spec, row_names=row_names)
+    table.separator = written_with
     if skipped:
         table.notes.append(f"Left out, as a comment: row {listed(skipped)}.")
     return table
@@ -175,3 +178,24 @@ def _refuse_open_quote(text: str, separator: str, source: str) -> None:
                     f"{source}, row {number}: a quote is not closed, so the next rows became part "
                     "of that cell. Close it or remove it."
                 ) from None
+
+
+def _refuse_swallowed_rows(columns: list[Any], numbers: Any, separator: str, source: str) -> None:
+    """Between two stray quotes, each line of the one cell is as wide as a row of the table."""
+    # Prose has a space after its commas, and words between its spaces.
+    cut = re.compile(re.escape(separator) + "(?! )" * (separator != "\t"))
+
+    def holds_rows(cell: str, position: int) -> bool:
+        first, *whole, last = (len(cut.findall(line)) for line in cell.split("\n"))
+        is_wide = all(cuts == len(columns) - 1 for cuts in whole)
+        return is_wide and (first, last) == (len(columns) - 1 - position, position)
+
+    for position, column in enumerate(columns if separator != " " else ()):
+        several = pc.match_substring(column, "\n")
+        cells = column.filter(several).to_pylist()
+        if cells and all(holds_rows(cell, position) for cell in cells):
+            raise InputError(
+                f"{source}, row {numbers[pc.index(several, True).as_py()]}: a stray quote makes "
+                "the rows up to the next quote part of one cell. Remove it, or write it as "
+                '"" within a quoted cell.'
+            )

@@ -4,7 +4,6 @@ import datetime
 import io
 import json
 import math
-import re
 from typing import Any
 
 import charset_normalizer
@@ -15,7 +14,7 @@ import pyarrow.compute as pc
 
 from runner.core import memory, nested
 from runner.core.errors import InputError, described, hint, listed
-from runner.data import delimited, layout, sheet_size, unpacking
+from runner.data import arff, delimited, layout, sheet_size, unpacking
 from runner.data.table import RawTable, number_text
 from runner.specs import DatasetSpec
 
@@ -87,7 +86,12 @@ def _text_column(cells: Any) -> Any:
 
 
 def _workbook(raw: bytes, spec: DatasetSpec, name: str) -> RawTable:
-    from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
+    from python_calamine import (
+        CalamineError,
+        CalamineWorkbook,
+        MergedCellsNotSupported,
+        SheetVisibleEnum,
+    )
 
     def read(title: str) -> tuple[Any, list[Any]]:
         try:
@@ -100,12 +104,14 @@ def _workbook(raw: bytes, spec: DatasetSpec, name: str) -> RawTable:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         titles = book.sheet_names
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         if spec.sheet is not None and spec.sheet not in titles:
             raise InputError(
                 f"{name}: there is no sheet {spec.sheet!r}. {hint(spec.sheet, titles)}"
             )
         sheets = {title: read(title) for title in ([spec.sheet] if spec.sheet else titles)}
         tables = [title for title, (s, _) in sheets.items() if s.height > 2 and s.width > 1]
+        tables = [title for title in tables if title in shown] or tables
         if len(tables) > 1:
             raise InputError(
                 f"{name} has tables on the sheets {listed(tables)}. Choose: sheet='{tables[0]}'."
@@ -130,9 +136,22 @@ def _parquet(raw: bytes, spec: DatasetSpec, name: str) -> RawTable:
     try:
         about = parquet.read_metadata(pa.BufferReader(raw))
         _refuse_too_many_cells(about.num_rows, about.num_columns, name)
-        return from_frame(pd.read_parquet(pa.BufferReader(raw)), spec, name)
+        stored = parquet.read_table(pa.BufferReader(raw))
+        frame = stored.to_pandas()
+        for field in stored.schema:  # As floats, large whole numbers beside a null would merge.
+            if pa.types.is_integer(field.type) and _has_lost_digits(frame.get(field.name)):
+                frame[field.name] = stored[field.name].to_pandas(integer_object_nulls=True).array
+        # Parquet restores a category of text by itself, but not one of numbers.
+        declared = (stored.schema.pandas_metadata or {}).get("columns", [])
+        categories = {each["name"] for each in declared if each["pandas_type"] == "categorical"}
+        frame = frame.astype(dict.fromkeys(categories & set(frame.columns), "category"))
+        return from_frame(frame, spec, name)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{name} cannot be read as Parquet: {described(error)}") from None
+
+
+def _has_lost_digits(column: Any) -> bool:
+    return column is not None and column.dtype.kind == "f" and bool(column.abs().max() >= 2**53)
 
 
 def _refuse_too_many_cells(rows: int, columns: int, name: str) -> None:
@@ -166,7 +185,12 @@ def _json(text: str, spec: DatasetSpec, name: str) -> RawTable:
         )
     _refuse_too_many_cells(len(records), len(set().union(*records)), name)
     try:
-        table = from_frame(pd.DataFrame(records, dtype=object).infer_objects(), spec, name)
+        written = pd.DataFrame(records, dtype=object)
+        frame = written.infer_objects()
+        for key, cells in written.items():
+            if _has_lost_digits(frame[key]) and pd.api.types.infer_dtype(cells) == "integer":
+                frame[key] = cells
+        table = from_frame(frame, spec, name)
     except (UnicodeError, OverflowError) as error:
         raise InputError(f"{name} holds a value that cannot be read: {described(error)}") from None
     table.lines = np.array(numbers)[table.rows]
@@ -183,20 +207,11 @@ def _flattened(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _arff(text: str, spec: DatasetSpec, name: str) -> RawTable:
-    import arff
-
-    # liac-arff has no date type; as text, dates are read like those of any other file. Its
-    # `integer` would cut off fractions, where Weka reads them as numbers.
-    declaration = r"""(?im)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)"""
-    text = re.sub(declaration + r"date\b.*$", r"\1string", text)
-    text = re.sub(declaration + r"integer\b.*$", r"\1numeric", text)
     try:
-        content = arff.loads(re.sub(r"\r\n?", "\n", text))
-    except (arff.ArffException, ValueError) as error:
-        raise InputError(f"{name} cannot be read as ARFF: {described(error)}") from None
-    frame = pd.DataFrame(content["data"], columns=[key for key, _ in content["attributes"]])
-    nominal = {key: "category" for key, kind in content["attributes"] if isinstance(kind, list)}
-    return from_frame(frame.astype(nominal), spec, name)
+        frame = arff.frame_of(text)
+    except ValueError as error:
+        raise InputError(f"{name} cannot be read as ARFF: {error}.") from None
+    return from_frame(frame, spec, name)
 
 
 def from_frame(frame: pd.DataFrame, spec: DatasetSpec, source: str) -> RawTable:
@@ -221,7 +236,9 @@ def arrow_column(series: pd.Series) -> Any:
     kind = series.dtype
     if isinstance(kind, pd.CategoricalDtype):
         codes = series.cat.codes.to_numpy()
-        return pa.DictionaryArray.from_arrays(codes, _text_column(kind.categories), mask=codes < 0)
+        return pa.DictionaryArray.from_arrays(
+            codes, _text_column(kind.categories), mask=codes < 0, ordered=bool(kind.ordered)
+        )
     if isinstance(kind, pd.StringDtype):
         return pc.utf8_trim_whitespace(pa.array(series).cast(pa.string()).fill_null(""))
     if isinstance(kind, pd.SparseDtype):

@@ -28,6 +28,7 @@ _ID_NAME = re.compile(
 )
 # Fewer values than this are often all different by chance.
 _ID_FROM_ROWS = 10
+_YEARS = (1500, 2200)
 
 
 @dataclass(frozen=True)
@@ -238,6 +239,8 @@ def _identifies(column: Column) -> str | None:
         return None
     if _ID_NAME.search(column.name):
         return "all different, and named like an id"
+    if values.min() >= _YEARS[0] and values.max() <= _YEARS[1]:
+        return None
     # Rows that were left out or filtered away leave a few gaps in a row number.
     in_order = bool((np.diff(values) > 0).all())
     return (

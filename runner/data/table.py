@@ -31,6 +31,8 @@ class RawTable:
     """The target, where the source names one itself."""
     unused: list[str] = field(default_factory=list)
     """Columns that the source itself says are no features."""
+    separator: str | None = None
+    """That of a text file."""
 
     def keep(self, wanted: Array) -> None:
         if not wanted.all():
@@ -57,6 +59,8 @@ class Column:
     levels: tuple[str, ...] = ()
     declared: bool = False
     """A category by the source's or the user's word, not merely for being text."""
+    unit: str = ""
+    """The one that each cell was written with."""
 
     @property
     def missing(self) -> Array:

@@ -233,6 +233,8 @@ class FunctionCall:
             implied |= {"average": "macro", "multi_class": "ovr"}
         if self.from_sklearn and self.needs in ("scores", "probabilities"):
             implied["labels"] = np.arange(len(target.classes))
+        if self.source == "sklearn.metrics.cohen_kappa_score":
+            implied["labels"] = target.labels  # Its weights go by their order.
         accepted = inspect.signature(self.load()).parameters
         return {key: value for key, value in implied.items() if key in accepted}
 

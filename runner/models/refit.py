@@ -125,6 +125,11 @@ class Refitted:
                     f"{table.source} has no column {fitted.name!r}, which the model was fitted on."
                 )
             column = parser.column(name, fitted.kind)
+            if column.unit not in ("", fitted.unit):
+                raise InputError(
+                    f"{table.source}: {name!r} is in {column.unit}, and the model was fitted on "
+                    f"{fitted.unit or 'plain numbers'}."
+                )
             if fitted.kind == "category":
                 features.append(self._recoded(column, fitted, name in converted))
             else:

@@ -93,12 +93,13 @@ def test_an_ambiguous_cell_is_named_with_its_row_and_column(tmp_path, cells, mes
 
 
 @pytest.mark.parametrize(
-    ("cells", "example"), [([f"{n}.5 kg" for n in range(30)], "0.5 kg"), ("012x", "x")]
+    ("cells", "example"),
+    [([f"{n}.5 {'kg' if n < 29 else 'lb'}" for n in range(30)], "0.5 kg"), ("012x", "x")],
 )
 def test_numbers_that_are_read_as_text_get_a_note(tmp_path, cells, example):
     loaded = load_column(tmp_path, cells)
     assert role(loaded) == "category"
-    assert f"as it holds {example!r}" in loaded.notes[0]
+    assert repr(example) in loaded.notes[0]
 
 
 @pytest.mark.parametrize(
