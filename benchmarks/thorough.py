@@ -19,7 +19,7 @@ from measure import FOLDBOARD, compile_bytecode, seconds
 
 # Package, table, target, and any columns to leave out.
 TABLES = {
-    # The shipped spaces were chosen on these two sets.
+    # The thorough experiment was developed on these.
     "design": [
         ("modeldata", "credit_data", "Status"),
         ("modeldata", "mlc_churn", "churn"),
@@ -27,14 +27,6 @@ TABLES = {
         ("modeldata", "concrete", "compressive_strength"),
         ("modeldata", "ames", "Sale_Price"),
         ("ISLR", "Carseats", "Sales"),
-    ],
-    "more": [
-        ("modeldata", "attrition", "Attrition"),
-        ("ISLR", "OJ", "Purchase"),
-        ("AER", "SwissLabor", "participation"),
-        ("ggplot2", "diamonds", "price"),
-        ("ISLR", "Auto", "mpg", "name"),
-        ("AER", "HousePrices", "price"),
     ],
     # These were named beforehand, and run only once the spaces were fixed.
     "unseen": [
@@ -94,7 +86,7 @@ if __name__ == "__main__":
     options.folder.mkdir(exist_ok=True)
     compile_bytecode()
     rows = {}
-    for table in (table for name in options.set or ["design", "unseen"] for table in TABLES[name]):
+    for table in (table for name in options.set or TABLES for table in TABLES[name]):
         file, metric = saved(options.folder.resolve(), *table)
         peer, leader = autogluon(file, metric, options.autogluon), errors(file, metric)[0].min()
         ours, spent = errors(file, metric, "+experiment=thorough", *options.overrides)
