@@ -373,8 +373,7 @@ def assign(config: Any, path: tuple[str, ...], override: Override) -> None:
         if override.value is not None and override.value != config[key]:
             raise InputError(
                 f"~{override.key}: its value is {plain(config[key], str(key))!r}, not the "
-                "one typed. "
-                "Type the key alone to delete it whatever it holds."
+                "one typed. Type the key alone to delete it whatever it holds."
             )
         del config[key]
     elif override.prefix == "+" and edits_list:

@@ -128,6 +128,5 @@ def _refuse_above_limit(jobs: int) -> None:
     if jobs > MAX_CANDIDATES:
         raise InputError(
             f"The sweep has {jobs:,} jobs, and the limit is {MAX_CANDIDATES:,}. Check its "
-            "ranges, or "
-            "sample the space with `tune` and `search: {method: random}`."
+            "ranges, or sample the space with `tune` and `search: {method: random}`."
         )

@@ -64,7 +64,7 @@ class ColumnParser:
         """`kind` is the user's word. With `labels`, any two spellings of one word are refused."""
         cells = self._cells[name]
         declared = kind == "category" or pa.types.is_dictionary(cells.type)
-        is_ordered = pa.types.is_dictionary(cells.type) and cells.type.ordered
+        is_ordered = labels and pa.types.is_dictionary(cells.type) and cells.type.ordered
         order = cells.dictionary.to_pylist() if is_ordered else []
         if pa.types.is_timestamp(cells.type) and kind != "category":
             micro = cells.cast(pa.timestamp("us", cells.type.tz), safe=False).cast(pa.int64())
@@ -97,7 +97,7 @@ class ColumnParser:
                     "these are amounts, write them all in one unit."
                 )
         column = self._categories(name, texts, declared, labels)
-        return _in_order(column, order) if labels and order else column
+        return _in_order(column, order) if order else column
 
     def _quantity(self, name: str, texts: _Texts, kind: Kind | None) -> Column | None:
         if (found := quantities.as_plain_numbers(texts.values)) is None:
@@ -286,8 +286,7 @@ class ColumnParser:
                     name,
                     texts.first_row(index),
                     f"{values[index]!r} differs only in spelling from {merged[index]!r}. If "
-                    "they are the "
-                    "same, add spelling=merge; if not, spelling=keep.",
+                    "they are the same, add spelling=merge; if not, spelling=keep.",
                 )
         return merged
 

@@ -20,21 +20,26 @@ def is_amount(text: str) -> bool:
 
 def as_plain_numbers(texts: Sequence[str]) -> tuple[list[str], str] | None:
     """The texts without their unit, and that unit; None unless all that are filled share one."""
-    filled = [text for text in texts if text.lower() not in MISSING_NUMBER]
+    first = next(filter(_is_filled, texts), "")
+    if not any(form.fullmatch(first) for form in (_CLOCK, _DOTTED_CLOCK, _AMOUNT)):
+        return None  # Most text is settled here, without a pass over the column.
+    filled = list(filter(_is_filled, texts))
     # 12.05.30 may be a date, but not beside 12.45.30.
     dotted = all(map(_DOTTED_CLOCK.fullmatch, filled)) and any(t[3:5] > "31" for t in filled)
-    if dotted or (filled and all(map(_CLOCK.fullmatch, filled))):
+    if dotted or all(map(_CLOCK.fullmatch, filled)):
         numbers = [_seconds(text.replace(".", ":") if dotted else text) for text in filled]
         unit = "seconds"
-    elif filled and all(map(_AMOUNT.fullmatch, filled)):
-        amounts = [match for text in filled if (match := _AMOUNT.fullmatch(text))]
-        numbers, unit = [match["number"] for match in amounts], amounts[0]["unit"]
-        if any(match["unit"] != unit for match in amounts):
-            return None
     else:
-        return None
+        amounts = [match for text in filled if (match := _AMOUNT.fullmatch(text))]
+        if len(amounts) < len(filled) or len({match["unit"] for match in amounts}) > 1:
+            return None
+        numbers, unit = [match["number"] for match in amounts], amounts[0]["unit"]
     plain = dict(zip(filled, numbers, strict=True))
     return [plain.get(text, "") for text in texts], unit
+
+
+def _is_filled(text: str) -> bool:
+    return text.lower() not in MISSING_NUMBER
 
 
 def _seconds(text: str) -> str:

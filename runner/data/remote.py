@@ -62,8 +62,7 @@ def _get(url: str, key: str) -> bytes:
             )
             raise InputError(
                 f"{key}: cannot download {redacted(url)} ({cause}), and it is not in the "
-                "cache. Run "
-                "once with a network, or save the file and name it with `path`."
+                "cache. Run once with a network, or save the file and name it with `path`."
             ) from None
 
 

@@ -57,8 +57,7 @@ def read_file(path: str, spec: DatasetSpec, key: str) -> RawTable:
         if (size := os.path.getsize(path)) > memory.largest_table():
             raise InputError(
                 f"{key}: {name} takes {size / 1e9:.1f} GB, and {memory.past_the_limit()}. "
-                "Benchmark "
-                "on a sample of its rows."
+                "Benchmark on a sample of its rows."
             )
         return formats.read(Path(path).read_bytes(), name, spec)
     except FileNotFoundError:

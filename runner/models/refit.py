@@ -152,8 +152,7 @@ class Refitted:
                 raise InputError(
                     f"column {column.name!r}: {level} could be any of "
                     f"{listed(fitted.levels[index] for index in found)}. Read the column as "
-                    "text, or "
-                    "pass the file's path."
+                    "text, or pass the file's path."
                 )
             if found:
                 codes.append(found[0])

@@ -308,8 +308,7 @@ def overall(found: Overall) -> Table:
     if found.p is None:
         notes.append(
             f"No pair is tested: with {len(found.models)} models, no difference can reach "
-            "significance "
-            f"on fewer than {datasets_needed(len(found.models))} datasets."
+            f"significance on fewer than {datasets_needed(len(found.models))} datasets."
         )
     if found.left_out:
         notes.append(f"Left out, as not ranked on every dataset: {listed(found.left_out)}.")
