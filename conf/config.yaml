@@ -9,6 +9,7 @@ defaults:
 metrics: []        # empty: the default list for each dataset's task
 seed: 7
 tune: null         # auto: also tune each model that has a space
+target_transform: null   # log: fit every regressor to the logarithm of the target
 race: false
 jobs: null         # null: every usable core
 timeout: 3600      # seconds a fit

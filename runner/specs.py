@@ -14,6 +14,7 @@ Folds = Annotated[int, Meta(ge=2)]
 # Two thousand hours of one-second fits. A larger plan is a slip in a range or a grid.
 MAX_FITS = 5_000_000
 MAX_CANDIDATES = 100_000
+MAX_FOLDS = 20_000
 TUNED = "[tuned]"
 """Follows a model's name on the line that `tune=auto` adds."""
 
@@ -66,17 +67,23 @@ class DatasetSpec(Spec, frozen=True):
     description: str = ""
     credit: str = ""
     notice: str = ""
+    text: Names | None = None
+    features: Names = ()
+    date_parts: bool = True
 
 
 class SplitSpec(Spec, frozen=True):
     """How rows are divided into training and test rows."""
 
-    kind: Literal["kfold", "holdout", "given"]
+    kind: Literal["kfold", "holdout", "given", "leave_one_out", "splitter"]
     folds: Folds = 10
     repeats: Count = 1
-    test_size: Annotated[float, Meta(gt=0, lt=1)] = 0.33
+    test_size: Count | Annotated[float, Meta(gt=0, lt=1)] = 0.33
     stratify: bool = True
     gap: Annotated[int, Meta(ge=0)] = 0
+    shuffle: bool = True
+    splitter: Any = None
+    """A scikit-learn splitter, its `_target_` mapping, or `IndexPairs`."""
 
 
 class MetricSpec(Spec, frozen=True):
@@ -85,7 +92,8 @@ class MetricSpec(Spec, frozen=True):
     name: str
     label: str | None = None
     function: Any = None
-    needs: Needs | None = None
+    needs: Needs | Literal["predictions"] | None = None
+    """`predictions` are labels or numbers, as the dataset has it."""
     better: Literal["higher", "lower"] | None = None
     options: dict[str, Any] = {}
 
@@ -116,7 +124,9 @@ class ModelSpec(Spec, frozen=True):
     calibrate: Calibrating | None = None
     members: Names | Literal["all"] | None = None
     """Set for an ensemble, which has no estimator of its own."""
-    target_transform: Literal["standard"] | None = None
+    target_transform: Literal["standard", "log"] | None = None
+    drop: Names = ()
+    features: Names = ()
     max_rows: Count | None = None
     max_columns: Count | None = None
     """It is left out of a larger dataset, where it would take too long."""

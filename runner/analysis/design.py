@@ -20,7 +20,14 @@ MIN_FOLDS = 3
 class Design:
     """The folds of one board, and the statistics that suit them."""
 
-    def __init__(self, target: Target, folds: Sequence[Fold], times: Array | None = None) -> None:
+    def __init__(
+        self,
+        target: Target,
+        folds: Sequence[Fold],
+        times: Array | None = None,
+        untestable: str = "",
+    ) -> None:
+        self.untestable = untestable
         self.target, self.folds, self._times = target, folds, times
         # Folds that are given or split by time are the same under every seed, and count once.
         seen: dict[tuple[int, str], int] = {}

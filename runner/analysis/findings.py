@@ -29,8 +29,13 @@ def of_board(leaderboard: Leaderboard) -> list[Finding]:
     ]
 
 
+def _is_drawn(record: BoardRecord) -> bool:
+    """Whether the folds follow `split.repeats` and `group`."""
+    return not record.by_time and record.split_spec["kind"] in ("kfold", "holdout")
+
+
 def _of_data(record: BoardRecord, design: Design) -> Iterator[Found]:
-    target = design.target
+    target, kind = design.target, record.split_spec["kind"]
     if record.giveaways:
         measure = "balanced accuracy" if target.classes else "R²"
         columns = [f"{name} ({measure} {score:.3f})" for name, score in record.giveaways]
@@ -46,8 +51,13 @@ def _of_data(record: BoardRecord, design: Design) -> Iterator[Found]:
                 f"{record.duplicate_share:.0%} of the test rows also stand, cell for "
                 "cell, in training."
             ),
-            "If they are copies, models that memorise score too well. Keep them on one side with "
-            "group_duplicates=true, or with group=COLUMN if a column tells them apart.",
+            "If they are copies, models that memorise score too well. "
+            + (
+                "Keep them on one side with group_duplicates=true, or with group=COLUMN if a "
+                "column tells them apart."
+                if _is_drawn(record) or kind == "leave_one_out"
+                else "Remove the copies from the table."
+            ),
         )
     if record.crossing_groups:
         yield (
@@ -56,14 +66,17 @@ def _of_data(record: BoardRecord, design: Design) -> Iterator[Found]:
             "group that is also in training.",
             "The scores are for the future of known groups. For new groups, remove `time`.",
         )
-    if design.lacks_a_class:
+    if design.lacks_a_class and design.fold_size > 1:
         sizes = np.bincount(target.y, minlength=len(target.classes))
         yield (
             "rare-class",
             f"A test fold lacks a class; the rarest, {target.classes[sizes.argmin()]!r}, has "
             f"{counted(int(sizes.min()), 'row')}.",
             "Metrics that need every class rest on fewer folds, or on counts pooled over them. "
-            "Lower split.folds, merge rare classes, or gather more rows.",
+            + {"kfold": "Lower split.folds, merge", "holdout": "Raise split.test_size, merge"}.get(
+                kind, "Merge"
+            )
+            + " rare classes, or gather more rows.",
         )
 
 
@@ -104,7 +117,7 @@ def _of_ranking(leaderboard: Leaderboard) -> Iterator[Found]:
         and not leaderboard.above_baseline
     ):
         board = leaderboard.board.record
-        can_repeat = not board.by_time and board.split_spec["kind"] != "given"
+        can_repeat = _is_drawn(board) and board.split_spec.get("shuffle", True)
         yield (
             "no-gain",
             f"No model clearly beats the baseline on {metric.name}.",
@@ -155,6 +168,7 @@ def _is_perfect(leaderboard: Leaderboard, model: ScoredModel) -> bool:
 
 def _of_models(leaderboard: Leaderboard) -> Iterator[Found]:
     overfit, reversed_, stopped, unweighted = [], [], [], []
+    unscaled = False
     auc_name = next((metric.name for metric in leaderboard.metrics if metric.kind == "roc_auc"), "")
     for model in leaderboard.models:
         # A forest always fits its training rows; that matters only if it costs on new ones.
@@ -169,6 +183,7 @@ def _of_models(leaderboard: Leaderboard) -> Iterator[Found]:
         if folds := max(
             (n for text, n in model.warnings.items() if text.startswith("Convergence")), default=0
         ):
+            unscaled |= "standard" not in model.model.record.spec.get("preprocess", ["standard"])
             stopped.append(
                 f"{model.label} ({folds} of {counted(len(leaderboard.board.folds), 'fold')})"
             )
@@ -192,7 +207,9 @@ def _of_models(leaderboard: Leaderboard) -> Iterator[Found]:
             "not-converged",
             stopped,
             "The fit did not converge for",
-            "Raise max_iter, or scale the columns with `preprocess: standard`.",
+            "Raise max_iter"
+            + ", or scale the columns with `preprocess: standard`" * unscaled
+            + ".",
         ),
         (
             "weights-ignored",

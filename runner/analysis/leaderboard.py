@@ -150,7 +150,7 @@ def leaderboards(boards: list[Board]) -> list[Leaderboard]:
 
 
 def _leaderboard(board: Board, title: str) -> Leaderboard:
-    design = Design(board.target, board.folds, board.times)
+    design = Design(board.target, board.folds, board.times, board.record.untestable)
     metrics = [registry.resolve(spec) for spec in board.metrics]
     # The baseline comes first among equals: a model that only ties with it has not won.
     in_order = sorted(board.models, key=lambda model: not model.record.baseline)

@@ -270,6 +270,8 @@ def _held_out(
     metrics = [metric for metric in metrics if scores[metric.name].mean is not None]
     if len(tested) < len(results) or not metrics:
         return scores
+    if design.untestable:
+        return {name: replace(score, untested=design.untestable) for name, score in scores.items()}
     once = design.clusters.once_a_row(tested)
     sample = once.sample(design.target)
     spreads = _spreads(design, tested, metrics, scores)

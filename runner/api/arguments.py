@@ -12,6 +12,7 @@ import pandas as pd
 
 from runner.config.overrides import Override
 from runner.core.errors import InputError, described
+from runner.core.fold import IndexPairs
 from runner.core.nested import has_params
 from runner.core.redaction import plain
 
@@ -47,8 +48,12 @@ def overrides(experiment: str | None, given: dict[str, Any]) -> list[Override]:
             values += [Override(*pair) for pair in _source(value).items()]
         elif key in ("datasets", "models"):
             values += _named(key, value, _dataset if key == "datasets" else _model)
-        elif key == "split" and isinstance(value, Mapping) and "test_size" in value:
-            values.append(Override(key, {"kind": "holdout"} | _plain(value)))
+        elif key == "split":
+            values.append(Override(key, _split(value)))
+        elif (
+            key == "metrics" and isinstance(value, Mapping) and not {"name", "function"} & {*value}
+        ):
+            values.append(Override(key, [_named_metric(*entry) for entry in value.items()]))
         else:
             values.append(Override(key, _plain(value)))
     return values
@@ -95,6 +100,26 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _split(split: Any) -> Any:
+    """Besides a name or keys, whatever scikit-learn takes as `cv`."""
+    if isinstance(split, Mapping):
+        is_holdout = "test_size" in split and "_target_" not in split
+        return ({"kind": "holdout"} if is_holdout else {}) | _plain(split)
+    if isinstance(split, str):
+        return split
+    if isinstance(split, int):
+        return {"kind": "kfold", "folds": split}
+    splitter = copy.deepcopy(split) if hasattr(split, "split") else IndexPairs.of(split)
+    return {"kind": "splitter", "splitter": splitter}
+
+
+def _named_metric(name: str, metric: Any) -> dict[str, Any]:
+    """An entry of a mapping such as scikit-learn takes as `scoring`."""
+    if isinstance(metric, str):
+        return {"name": metric, "label": name}
+    return {"name": name, "function": metric}
 
 
 def _source(data: Any) -> dict[str, Any]:

@@ -22,8 +22,8 @@ def run(
     data: Any = None,
     datasets: Sequence[str] | Mapping[str, Any] | None = None,
     models: Sequence[Any] | Mapping[str, Any] | None = None,
-    metrics: Sequence[Any] | str | None = None,
-    split: str | Mapping[str, Any] | None = None,
+    metrics: Any = None,
+    split: Any = None,
     multirun: bool = False,
     config_dir: str | Path | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -37,8 +37,8 @@ def run(
         data: A DataFrame, an (X, y) pair or a file's path.
         datasets: Names, or a mapping of names to DataFrames or to dataset keys.
         models: Names and estimators, or a mapping of names to estimators or to model keys.
-        metrics: Names, or mappings such as {"name": "cost", "fp": 1, "fn": 5}.
-        split: "kfold", "holdout" or "given", or keys such as {"folds": 5}.
+        metrics: Names, scorers, or mappings such as {"name": "cost", "fp": 1, "fn": 5}.
+        split: A name, keys such as {"folds": 5}, a splitter, or pairs of row positions.
         multirun: Sweep the overrides' comma-separated values, as -m does.
         config_dir: A folder of your own YAML; ./conf is found without it.
         progress: Called now and then with the fits that have ended and the fits to do.

@@ -19,9 +19,14 @@ from runner.specs import DatasetSpec, Settings
 
 DATASET_KEYS = set(DatasetSpec.__struct_fields__) - {"name", "description"}
 SOURCES = ("path", "url", "openml", "loader", "frame")
-JOB_KEYS = ("datasets", "models", "split", "metrics", "seed", "tune")
+JOB_KEYS = ("datasets", "models", "split", "metrics", "seed", "tune", "target_transform")
 ESTIMATORS = ("classifier", "regressor")
-SPLIT_SIZES = {"kfold": {"folds", "repeats"}, "holdout": {"test_size", "repeats"}, "given": set()}
+SPLIT_SIZES = {
+    "kfold": {"folds", "repeats"},
+    "holdout": {"test_size", "repeats"},
+    "given": set(),
+    "leave_one_out": set(),
+}
 _SIZES = {"folds", "test_size", "repeats"}
 _TOP_KEYS = {*JOB_KEYS, *Settings.__struct_fields__}
 _SHORTHANDS = DATASET_KEYS | {"data"}
@@ -123,6 +128,9 @@ def _kind_apart(override: Override) -> list[Override]:
     if override.key == "split" and isinstance(override.value, dict) and "kind" in override.value:
         keys = dict(override.value)
         return [Override("split", keys.pop("kind")), Override("split", keys)]
+    keys = override.value if override.key == "split" and isinstance(override.value, dict) else {}
+    if "_target_" in keys or (override.key == "split._target_" and override.prefix != "~"):
+        return [Override("split", "splitter"), override]
     return [override]
 
 
@@ -160,7 +168,9 @@ def _from_files(folders: Folders, choices: list[Override]) -> tuple[Config, bool
         if group == "experiment" and isinstance(keys.get("split"), dict):
             split_chosen = True
             # Its sizes were written for the split that it runs with when nothing overrides it.
-            if split_file([Override("experiment", name)]) != split_file(choices):
+            if "_target_" in keys["split"] and any(choice.key == "split" for choice in choices):
+                keys = keys | {"split": {}}
+            elif split_file([Override("experiment", name)]) != split_file(choices):
                 keys = keys | {"split": {k: v for k, v in keys["split"].items() if k not in _SIZES}}
         config = merged(config, keys)
     return config, split_chosen
@@ -332,7 +342,7 @@ def _apply(folders: Folders, config: Config, override: Override) -> str | None:
 
 def misplaced(split: Any, key: str) -> str | None:
     """The error for a key that belongs to another kind of split."""
-    kind = str(split.get("kind")) if isinstance(split, dict) else ""
+    kind = str(split.get("kind")) if isinstance(split, dict) and "_target_" not in split else ""
     if key not in _SIZES - SPLIT_SIZES.get(kind, _SIZES):
         return None
     home = "holdout" if key == "test_size" else "kfold"

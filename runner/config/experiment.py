@@ -168,7 +168,7 @@ class _Specs:
 def _job(composed: Composed, gates: Sequence[GateSpec], specs: _Specs) -> Job:
     config = composed.config
     for key in JOB_KEYS:
-        if key not in config and key != "tune":
+        if key not in config and key not in ("tune", "target_transform"):
             raise InputError(f"{key} cannot be deleted.")
     metrics = list(specs.once(validate.metrics, config["metrics"]))
     names = {spec.label or registry.canonical(spec.name) for spec in metrics}
@@ -181,11 +181,10 @@ def _job(composed: Composed, gates: Sequence[GateSpec], specs: _Specs) -> Job:
                 cause = f"there is no metric {gate.metric!r}. Did you mean {near!r}?"
                 raise InputError(f"gates: {cause if near else error}") from None
             metrics.append(MetricSpec(gate.metric))
-    models = [row for entry in config["models"].items() for row in specs.once(specs.rows, *entry)]
+    entries = validate.with_target_transform(config["models"], config.get("target_transform"))
+    models = [row for entry in entries.items() for row in specs.once(specs.rows, *entry)]
     if validate.tunes_all(config.get("tune")):
-        models += [
-            spec for entry in config["models"].items() for spec in specs.once(specs.tuned, *entry)
-        ]
+        models += [spec for entry in entries.items() for spec in specs.once(specs.tuned, *entry)]
     if not models:
         raise InputError("models: none is chosen. Type 'models=[baseline,knn]', or see `list`.")
     return Job(

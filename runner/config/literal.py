@@ -10,7 +10,10 @@ from runner.core.errors import InputError
 
 MISSING = "???"
 """OmegaConf's mark for a value that must be given later."""
-NAME_LISTS = {"drop", "categorical", "numeric", "dates", "identifiers", "columns", "missing"}
+NAME_LISTS = {
+    *("drop", "features", "categorical", "numeric", "dates", "text", "identifiers"),
+    *("columns", "missing"),
+}
 PATHS = {"path", "test_path", "output", "store", "against", "templates"}
 TEXTS = {
     *("data", "url", "sha256", "target", "positive", "group", "time", "weight", "fold", "sheet"),

@@ -100,12 +100,7 @@ def dataset(name: str, value: Any) -> DatasetSpec:
     if name in DATASET_KEYS and not isinstance(value, dict):
         raise InputError(f"{key}: a dataset's keys go under its name, as in datasets.mine.{name}.")
     keys = _mapping(value, key)
-    for field in keys.keys() & {*NAME_LISTS, "skip_rows"}:
-        if keys[field] is not None:
-            keys[field] = [
-                str(item) if field in NAME_LISTS and isinstance(item, int | float) else item
-                for item in _sequence(keys[field]) or as_list(keys[field])
-            ]
+    keys |= _name_lists(keys, {*NAME_LISTS, "skip_rows"})
     for field in keys.keys() & TEXTS:
         if isinstance(keys[field], int | float | os.PathLike):
             keys[field] = str(keys[field])
@@ -123,6 +118,18 @@ def dataset(name: str, value: Any) -> DatasetSpec:
     return spec
 
 
+def _name_lists(keys: Config, fields: set[str]) -> Config:
+    """One name stands for a list of it, and a number from Python for a column of that name."""
+    return {
+        field: [
+            str(item) if field in NAME_LISTS and isinstance(item, int | float) else item
+            for item in (as_list(value) if np.ndim(value) == 0 else _sequence(value))
+        ]
+        for field, value in keys.items()
+        if field in fields and value is not None
+    }
+
+
 def _sequence(value: Any) -> list[Any]:
     """The items of a list, or of a range, an array or a table's columns from the Python API."""
     if getattr(value, "ndim", None) == 1 and hasattr(value, "tolist"):
@@ -132,7 +139,17 @@ def _sequence(value: Any) -> list[Any]:
 
 def split(value: Any) -> SplitSpec:
     keys = _mapping(value, "split")
+    if "_target_" in keys:
+        # The other keys are the splitter's arguments, less those of the split that it replaces.
+        arguments = {
+            k: v for k, v in keys.items() if k not in ("kind", "folds", "repeats", "stratify")
+        }
+        return SplitSpec("splitter", splitter=arguments)
     spec = _build(SplitSpec, keys, "split.")
+    if (spec.kind == "splitter") != (spec.splitter is not None):
+        raise InputError("split._target_: name a splitter, as in sklearn.model_selection.KFold.")
+    if not spec.shuffle and spec.repeats > 1:
+        raise InputError("split.repeats: with shuffle=false, every repeat would be the same.")
     for key in keys:
         if error := misplaced(keys, key):
             raise InputError(error)
@@ -146,7 +163,8 @@ def metric(value: Any, key: str = "metrics") -> MetricSpec:
         raise InputError(
             f"{key}: expected a name, or a mapping such as {{name: fbeta, beta: 2}}, got {value!r}."
         )
-    keys, function = dict(value), value.get("function")
+    keys = _from_scorer(value) if hasattr(value.get("function"), "_score_func") else dict(value)
+    function = keys.get("function")
     if not (isinstance(function, str | None) or callable(function)):
         raise InputError(f"{key}.function: expected a function's import path, got {function!r}.")
     if isinstance(function, str):
@@ -161,6 +179,26 @@ def metric(value: Any, key: str = "metrics") -> MetricSpec:
     if spec != registry.DEFAULT:
         registry.resolve(spec)
     return spec
+
+
+def _from_scorer(given: Config) -> Config:
+    """The keys that stand for what `make_scorer` gave. A loss gets its usual sign back."""
+    scorer, name = given["function"], given.get("name")
+    function, methods = scorer._score_func, as_list(scorer._response_method)
+    options = {key: value for key, value in given.items() if key not in ("function", "name")}
+    options |= {"options": dict(scorer._kwargs)}
+    own_name = getattr(function, "__name__", "score")
+    if str(getattr(function, "__module__", "")).startswith("sklearn.") and registry.is_known(
+        own_name
+    ):
+        return {"name": own_name, "label": name} | options
+    needs = "probabilities" if methods == ["predict_proba"] else "scores"
+    return {
+        "name": name or own_name,
+        "function": function,
+        "needs": "predictions" if methods == ["predict"] else needs,
+        "better": "higher" if scorer._sign > 0 else "lower",
+    } | options
 
 
 def metrics(value: Any) -> list[MetricSpec]:
@@ -189,6 +227,19 @@ def models(
         for grid in grids
         for values in product(*grid.values())
     ]
+
+
+def with_target_transform(models: Config, transform: Any) -> Config:
+    """Each model with the run's transform, unless it has its own or is the baseline."""
+    if transform is None:
+        return models
+    shared = {
+        "target_transform": converted(transform, Literal["standard", "log"], "target_transform")
+    }
+    return {
+        name: shared | keys if isinstance(keys, dict) and name != "baseline" else keys
+        for name, keys in models.items()
+    }
 
 
 def tunes_all(value: Any) -> bool:
@@ -246,6 +297,7 @@ def _model(name: str, keys: Config, files: Sequence[str]) -> ModelSpec:
     chosen = search.pop("metric", None)
     chosen = None if chosen is None else metric(chosen, f"{key}.search.metric")
     keys.pop("name", None)
+    keys |= _name_lists(keys, NAME_LISTS)
     spec = _build(
         ModelSpec,
         keys | {"preprocess": _steps(keys.get("preprocess", "standard"), f"{key}.preprocess")},
@@ -263,9 +315,11 @@ def _model(name: str, keys: Config, files: Sequence[str]) -> ModelSpec:
 
 def _check_estimators(spec: ModelSpec, key: str, files: Sequence[str]) -> None:
     has_estimator = spec.classifier is not None or spec.regressor is not None
-    if spec.members is not None and (has_estimator or spec.params or spec.tune):
+    if spec.members is not None and (
+        has_estimator or spec.params or spec.tune or spec.drop or spec.features
+    ):
         raise InputError(
-            f"{key}: an ensemble has `members`, and no estimator or parameters of its own."
+            f"{key}: an ensemble has `members`, and no estimator, parameters or columns of its own."
         )
     if spec.members is None and not has_estimator:
         near = None if spec.name in files else closest(spec.name, files)

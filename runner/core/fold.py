@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from runner.core.arrays import Array
+from runner.core.errors import InputError
 from runner.core.keys import digest
 
 
@@ -42,3 +44,26 @@ class Fold:
     def key(self) -> str:
         """Its part in the key of a fit."""
         return digest(self.digest, self.seed)
+
+
+@dataclass(frozen=True, eq=False)
+class IndexPairs:
+    """The user's own training and test rows, by their positions in the user's table."""
+
+    pairs: list[tuple[Array, Array]]
+
+    @classmethod
+    def of(cls, given: Any) -> "IndexPairs":
+        def positions(rows: Any) -> Array:
+            rows = np.asarray(rows)
+            if rows.ndim != 1 or (len(rows) and rows.dtype.kind not in "biu"):
+                raise ValueError
+            return np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
+
+        try:
+            return cls([(positions(train), positions(test)) for train, test in given])
+        except (TypeError, ValueError):
+            raise InputError(
+                "split: expected a name, a mapping of keys, a splitter, or pairs of training and "
+                "test positions."
+            ) from None

@@ -17,6 +17,7 @@ from runner.core.arrays import Array
 from runner.core.errors import counted
 from runner.data import dates, quantities
 from runner.data.numbers import MISSING_NUMBER, Spellings
+from runner.data.sentences import are_sentences
 from runner.data.table import Column, Kind, RawTable, number_text
 from runner.specs import DatasetSpec
 
@@ -37,6 +38,12 @@ def _tidy(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
+def plain_spelling(text: str) -> str:
+    """Equal for `Yes`, `yes` and `yes.`"""
+    word = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return word.removesuffix(".") or word
+
+
 class _Texts:
     """A text column as its distinct values and each row's position among them."""
 
@@ -53,7 +60,7 @@ class _Texts:
 
 
 class ColumnParser:
-    """Turns the columns of one table into numbers, dates or categories."""
+    """Turns the columns of one table into numbers, dates, categories or text."""
 
     def __init__(self, table: RawTable, spec: DatasetSpec) -> None:
         self.table, self.spec = table, spec
@@ -66,7 +73,7 @@ class ColumnParser:
         declared = kind == "category" or pa.types.is_dictionary(cells.type)
         is_ordered = labels and pa.types.is_dictionary(cells.type) and cells.type.ordered
         order = cells.dictionary.to_pylist() if is_ordered else []
-        if pa.types.is_timestamp(cells.type) and kind != "category":
+        if pa.types.is_timestamp(cells.type) and kind not in ("category", "text"):
             micro = cells.cast(pa.timestamp("us", cells.type.tz), safe=False).cast(pa.int64())
             return Column(name, kind or "date", _array(micro.cast(pa.float64(), safe=False)) / 1e6)
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
@@ -81,6 +88,8 @@ class ColumnParser:
             if plain is not None:
                 return self._numbers(name, self._without_sentinels(plain))
         texts = _Texts(cells)
+        if kind == "text":
+            return _as_text(name, texts)
         is_varied = kind is None and not declared and len(texts.values) > _FEW_QUANTITIES
         if (kind == "number" or is_varied) and (quantity := self._quantity(name, texts, kind)):
             return quantity
@@ -96,6 +105,9 @@ class ColumnParser:
                     f"{name} is read as text, as not every cell has the unit of {example!r}. If "
                     "these are amounts, write them all in one unit."
                 )
+        may_be_text = kind is None and not (declared or labels) and self.spec.text != ()
+        if may_be_text and are_sentences(texts.values, int(texts.counts.sum())):
+            return _as_text(name, texts)
         column = self._categories(name, texts, declared, labels)
         return _in_order(column, order) if order else column
 
@@ -265,22 +277,20 @@ class ColumnParser:
         values = [_tidy(text) for text in texts.values]
         if self.spec.spelling != "keep" and (labels or len(values) <= _FEW_LEVELS):
             values = self._one_spelling(name, values, texts)
-        levels = sorted(set(values) - {""})
-        if all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", level) for level in levels):
-            # Numbers that are used as categories keep their order, and 1.0 is the level 1.
-            if all(float(level).is_integer() for level in levels):
-                values = [value and number_text(float(value)) for value in values]
-            levels = sorted(set(values) - {""}, key=lambda level: (float(level), level))
-        position = {level: index for index, level in enumerate(levels)}
-        codes = np.array([position.get(value, -1) for value in values], dtype=np.int32)
-        return Column(name, "category", codes[texts.codes], tuple(levels), declared)
+        levels = set(values) - {""}
+        if not all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", level) for level in levels):
+            return Column(name, "category", *_coded(values, texts), declared)
+        # Numbers that are used as categories keep their order, and 1.0 is the level 1.
+        if all(float(level).is_integer() for level in levels):
+            values = [value and number_text(float(value)) for value in values]
+        codes, ordered = _coded(values, texts, key=lambda level: (float(level), level))
+        return Column(name, "category", codes, ordered, declared)
 
     def _one_spelling(self, name: str, values: list[str], texts: _Texts) -> list[str]:
         usual: dict[str, str] = {}
         merged = list(values)
         for index in np.argsort(-texts.counts, kind="stable"):
-            word = " ".join(unicodedata.normalize("NFKC", values[index]).casefold().split())
-            merged[index] = usual.setdefault(word.removesuffix(".") or word, values[index])
+            merged[index] = usual.setdefault(plain_spelling(values[index]), values[index])
             if merged[index] != values[index] and self.spec.spelling != "merge":
                 raise self.table.error(
                     name,
@@ -289,6 +299,20 @@ class ColumnParser:
                     "they are the same, add spelling=merge; if not, spelling=keep.",
                 )
         return merged
+
+
+def _as_text(name: str, texts: _Texts) -> Column:
+    return Column(name, "text", *_coded([_tidy(text) for text in texts.values], texts))
+
+
+def _coded(
+    values: list[str], texts: _Texts, key: Callable[[str], Any] | None = None
+) -> tuple[Array, tuple[str, ...]]:
+    """Each row's code, and the sorted levels. `values` stand in for the distinct texts."""
+    levels = sorted(set(values) - {""}, key=key)
+    position = {level: index for index, level in enumerate(levels)}
+    codes = np.array([position.get(value, -1) for value in values], dtype=np.int32)
+    return codes[texts.codes], tuple(levels)
 
 
 def _in_order(column: Column, order: list[str]) -> Column:

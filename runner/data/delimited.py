@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
 from itertools import count, islice
 from typing import Any
@@ -22,12 +22,17 @@ from runner.specs import DatasetSpec
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "\\s+": " "}
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+# Numbers in aligned columns. A tab may follow, as before the names in UCI's auto-mpg.
+_ALIGNED = re.compile(r" *[-+.\d?]+( {2,}[-+.\d?]+){2}|\s*$")
 _NOT_DATA = re.compile(r"\s*(#.*|```\w*|\x1a)?\s*", re.DOTALL)
 
 
 def read(text: str, spec: DatasetSpec, source: str) -> RawTable:
     csv.field_size_limit(2**31 - 1)
     separator = _separator(text, spec, source)
+    if '\\"' in text and not _is_well_quoted(text, separator):
+        doubled = re.sub(r'\\([\\"])', lambda escape: escape[1].replace('"', '""'), text)
+        text = doubled if _is_well_quoted(doubled, separator) else text
     head = layout.head(_rows(text, separator), spec)
     found = layout.find(head, spec, source)
     widths = Counter(len(row) for row in head[found.start :] if "".join(row).strip())
@@ -36,7 +41,8 @@ def read(text: str, spec: DatasetSpec, source: str) -> RawTable:
     width = widths.most_common(1)[0][0]
     if found.header and len(found.header) in widths:
         width = len(found.header)
-    if width < 2:
+    wanted = {layout.tidy(name).casefold() for name in spec.features}
+    if width < 2 and "".join(found.header or ["?"]).casefold() not in wanted:
         raise InputError(
             f"{source} has only one column. If it has another separator, name it, as in sep=':'."
         )
@@ -74,6 +80,15 @@ def _rows(text: str, separator: str, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
+def _is_well_quoted(text: str, separator: str) -> bool:
+    """By RFC 4180. R and MySQL write \\" where that has two quotes."""
+    try:
+        deque(_rows(text, separator, strict=True), 0)
+    except csv.Error:
+        return False
+    return True
+
+
 def _plain(rows: Iterable[list[str]]) -> str:
     out = io.StringIO()
     csv.writer(out).writerows(rows)
@@ -105,6 +120,8 @@ def _separator(text: str, spec: DatasetSpec, source: str) -> str:
     top = "".join(line[0] for line in islice(lines, layout.HEAD_ROWS))
     target = (spec.target or "").strip().casefold()
     shares = {separator: evenness(separator) for separator in _SEPARATORS}
+    if shares[" "] and all(map(_ALIGNED.match, top.splitlines())):
+        return " "
     even = [
         candidate for candidate, share in shares.items() if share >= max(shares.values()) - 0.05
     ]

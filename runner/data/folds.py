@@ -1,12 +1,13 @@
 """Checking every fold before any fit."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from runner.core.arrays import Array
-from runner.core.errors import InputError
-from runner.core.fold import Fold
+from runner.core.errors import InputError, counted
+from runner.core.fold import Fold, IndexPairs
 from runner.data.table import Dataset
 from runner.specs import SplitSpec
 
@@ -26,7 +27,7 @@ def check(folds: Sequence[Fold], dataset: Dataset, split: SplitSpec, lines: Arra
             target.weights[train].any() and target.weights[fold.test].any()
         ):
             raise InputError(f"every training or test row of {name} has the weight 0.")
-        if split.kind != "given":
+        if split.kind not in ("given", "splitter"):
             continue
         if dataset.times is not None:
             early = dataset.times[fold.test] <= dataset.times[train].max()
@@ -50,12 +51,54 @@ def describe(split: SplitSpec, dataset: Dataset, folds: Sequence[Fold]) -> str:
     count = len(folds) // repeats
     if split.kind == "given":
         text = "the given test rows" if count == 1 else f"{count} given folds"
+    elif split.kind == "splitter":
+        return f"{counted(len(folds), 'fold')} of {_name_of(split.splitter) or 'your own'}"
+    elif split.kind == "leave_one_out":
+        text = f"{count:,} folds of one {'row' if dataset.target.groups is None else 'group'} each"
     else:
-        text = f"{count} folds" if split.kind == "kfold" else f"a {split.test_size:.0%} holdout"
+        size = split.test_size
+        text = f"a holdout of {size:,}" if isinstance(size, int) else f"a {size:.0%} holdout"
+        text = f"{count} folds" if split.kind == "kfold" else text
         if dataset.times is not None:
             text += ", forward in time" + (f" with a gap of {split.gap}" if split.gap else "")
         else:
             ways = ["stratified"] if dataset.target.classes and split.stratify else []
+            if not split.shuffle:
+                ways = [*(ways if split.kind == "kfold" else []), "not shuffled"]
             ways += ["by group"] if dataset.target.groups is not None else []
             text += "".join(f", {way}" for way in ways)
     return text if repeats == 1 else f"{text}, repeated {repeats} times"
+
+
+def _name_of(splitter: Any) -> str:
+    if isinstance(splitter, dict):
+        return str(splitter["_target_"]).rpartition(".")[2]
+    return "" if isinstance(splitter, IndexPairs) else type(splitter).__name__
+
+
+def _is_random(split: SplitSpec) -> bool:
+    """Whether a splitter draws its folds at random, as the tests assume."""
+    keys = split.splitter if isinstance(split.splitter, dict) else vars(split.splitter)
+    name = _name_of(split.splitter)
+    is_shuffled = name.endswith("KFold") and (name.startswith("Repeated") or keys.get("shuffle"))
+    return bool(is_shuffled or name.endswith("ShuffleSplit"))
+
+
+def caveat(split: SplitSpec) -> str:
+    """What the intervals and tests on such folds rest on, beyond the usual."""
+    if split.kind == "leave_one_out":
+        return "Leaving one out hardly changes a fit, so intervals and tests are approximate."
+    if not split.shuffle or (split.kind == "splitter" and not _is_random(split)):
+        return (
+            "The folds are not drawn at random, so intervals and tests hold only if the order of "
+            "the rows means nothing."
+        )
+    return ""
+
+
+def why_untestable(split: SplitSpec, folds: Sequence[Fold]) -> str:
+    """Empty if the tests of a difference apply. Several seeds may repeat the same folds."""
+    tests = np.concatenate([fold.test for fold in folds if fold.seed == folds[0].seed])
+    if split.kind == "splitter" and not _is_random(split) and len(np.unique(tests)) < len(tests):
+        return "the folds test the same rows more than once, and are not drawn at random"
+    return ""

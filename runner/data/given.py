@@ -42,7 +42,9 @@ def append_test_rows(table: RawTable, spec: DatasetSpec) -> Any:
     """Add `test_path`'s rows to the table, so that both are typed alike, and mark them."""
     assert spec.test_path is not None
     key = f"datasets.{spec.name}.test_path"
-    test = sources.read_file(spec.test_path, msgspec.structs.replace(spec, skip_rows=()), key)
+    test = sources.read_file(
+        spec.test_path, msgspec.structs.replace(spec, skip_rows=()), key, table.code_page
+    )
     theirs = {
         name.casefold(): column for name, column in zip(test.names, test.columns, strict=True)
     }

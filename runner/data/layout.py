@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from runner.core.arrays import Array
-from runner.core.errors import InputError, listed
+from runner.core.errors import InputError, hint, listed
 from runner.data.numbers import MISSING_NUMBER
 from runner.data.table import RawTable
 from runner.specs import DatasetSpec
@@ -36,6 +36,21 @@ class Layout:
 
 def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").split())
+
+
+def find_column(name: str, names: Sequence[str], key: str, source: str) -> str:
+    """The column that a name from config means, in any letter case. `key` is the one to blame."""
+    if name in names:
+        return name
+    wanted = tidy(name).casefold()
+    if len(matches := [name for name in names if name.casefold() == wanted]) == 1:
+        return matches[0]
+    advice = hint(name, names)
+    if names[-1] == f"c{len(names)}":
+        advice = f"It has no header, so they are c1 to {names[-1]}; header=1 says that it has."
+    elif re.fullmatch(r"c\d+", name):
+        advice += " If its first row is data, add header=0."
+    raise InputError(f"{key}: {source} has no column {name!r}. {advice}")
 
 
 def head(grid: Iterable[Cells], spec: DatasetSpec) -> list[Cells]:
@@ -209,6 +224,8 @@ def table_of(
     header = list(layout.header or [])
     table = RawTable(source, [], columns, np.arange(len(lines)), lines, list(layout.notes))
     filled = [pc.not_equal(column, "").to_numpy(zero_copy_only=False) for column in columns]
+    if len(filled) == 1:  # In a lone column, a blank before the last cell is a missing value.
+        filled = [np.logical_or.accumulate(filled[0][::-1])[::-1]]
     table.keep(np.any(filled, axis=0) if filled else np.zeros(len(lines), dtype=bool))
     if not len(table.lines):
         raise InputError(f"{source} has no data rows.")

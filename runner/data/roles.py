@@ -14,15 +14,21 @@ from runner.core.arrays import Array
 from runner.core.errors import InputError, counted, hint
 from runner.core.target import Target
 from runner.data import given, sources, times
+from runner.data.calendar import with_parts
 from runner.data.columns import ColumnParser
-from runner.data.layout import tidy
+from runner.data.layout import find_column
 from runner.data.screening import row_hashes
 from runner.data.table import Column, Dataset, Kind, RawTable
 from runner.data.target import read_target
 from runner.specs import DatasetSpec
 
 _SINGLE = ("target", "group", "time", "weight", "fold")
-_KINDS: dict[str, Kind] = {"categorical": "category", "numeric": "number", "dates": "date"}
+_KINDS: dict[str, Kind] = {
+    "categorical": "category",
+    "numeric": "number",
+    "dates": "date",
+    "text": "text",
+}
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|index|idx|key|row|no|nr)\W*$|^id[\W_]|^unnamed)|[a-z]I[dD]$"
 )
@@ -37,6 +43,7 @@ class LoadedDataset:
 
     dataset: Dataset
     source: str
+    code_page: str | None
     roles: list[tuple[str, str, str]]
     """Each column's name, its role, and a few words on its content."""
     notes: list[str]
@@ -74,9 +81,14 @@ def load(spec: DatasetSpec, cache: Path) -> LoadedDataset:
         for name in table.names
         if name not in roles and name not in named.values()
     ]
-    roles |= {column.name: _role_of(column, is_declared=column.name in kinds) for column in columns}
+    if spec.date_parts:
+        columns = [with_parts(column) if column.kind == "date" else column for column in columns]
+    declared = {*kinds, *(_find(table, spec, "features", name) for name in spec.features)}
+    roles |= {column.name: _role_of(column, column.name in declared) for column in columns}
     features = [column for column in columns if roles[column.name].name == column.kind]
-    if not features:
+    when = times.read(parser, named["time"], kinds.get(named["time"])) if "time" in named else None
+    calendar = times.calendar(when) if when and spec.date_parts and when.name not in roles else None
+    if not features and not calendar:
         raise InputError(
             f"datasets.{spec.name}: no column is left as a feature. One that looks like an "
             "identifier is used if it is named in `numeric` or `categorical`."
@@ -92,11 +104,11 @@ def load(spec: DatasetSpec, cache: Path) -> LoadedDataset:
             in_test[known], target, features, f"datasets.{spec.name}.test_path"
         )
         folds = in_test[known].astype(int) - 1
-    when = times.read(parser, named["time"], kinds.get(named["time"])) if "time" in named else None
     if when:
-        roles[when.name] = _Role("time", times.summary(when))
+        roles[when.name] = _Role("time", times.summary(when) + _parts_of(calendar, "; "))
     return LoadedDataset(
-        dataset=Dataset(tuple(features), target, when.values if when else None, folds),
+        dataset=Dataset(tuple(features), target, when.values if when else None, folds, calendar),
+        code_page=table.code_page,
         source=table.source,
         roles=[(name, *roles[name]) for name in table.names],
         notes=table.notes,
@@ -127,6 +139,11 @@ def _left_out_columns(
     roles = {
         name: _Role("dropped", "by the source's word") for name in table.unused if name not in kinds
     }
+    if wanted := {_find(table, spec, "features", name) for name in spec.features}:
+        if target in wanted:
+            raise InputError(f"datasets.{spec.name}.features: {target!r} is the target.")
+        others = (name for name in table.names if name not in wanted and name != target)
+        roles = dict.fromkeys(others, _Role("dropped", "not in `features`"))
     for key, role in (("drop", "dropped"), ("identifiers", "identifier")):
         names = [_find(table, spec, key, name) for name in getattr(spec, key)]
         if target in names:
@@ -172,7 +189,7 @@ def _identifier(parser: ColumnParser, names: list[str], parsed: list[Column]) ->
 def _kinds(table: RawTable, spec: DatasetSpec) -> dict[str, Kind]:
     keys: dict[str, str] = {}
     for key in _KINDS:
-        for name in (_find(table, spec, key, written) for written in getattr(spec, key)):
+        for name in (_find(table, spec, key, written) for written in getattr(spec, key) or ()):
             if keys.setdefault(name, key) != key:
                 raise InputError(
                     f"datasets.{spec.name}: {name!r} is in both `{keys[name]}` and `{key}`."
@@ -181,20 +198,7 @@ def _kinds(table: RawTable, spec: DatasetSpec) -> dict[str, Kind]:
 
 
 def _find(table: RawTable, spec: DatasetSpec, key: str, name: str) -> str:
-    if name in table.names:
-        return name
-    wanted = tidy(name).casefold()
-    if len(matches := [name for name in table.names if name.casefold() == wanted]) == 1:
-        return matches[0]
-    numbered = table.names[-1] == f"c{len(table.names)}"
-    advice = hint(name, table.names)
-    if numbered:
-        advice = (
-            f"It has no header, so they are c1 to {table.names[-1]}; header=1 says that it has."
-        )
-    elif re.fullmatch(r"c\d+", name):
-        advice += " If its first row is data, add header=0."
-    raise InputError(f"datasets.{spec.name}.{key}: {table.source} has no column {name!r}. {advice}")
+    return find_column(name, table.names, f"datasets.{spec.name}.{key}", table.source)
 
 
 def _single(table: RawTable, spec: DatasetSpec, key: str) -> str | None:
@@ -229,7 +233,7 @@ def _outcome(table: RawTable, spec: DatasetSpec, name: str, kind: Kind | None) -
 
 def _identifies(column: Column) -> str | None:
     values = column.values[~column.missing]
-    if len(values) < _ID_FROM_ROWS or column.kind == "date":
+    if len(values) < _ID_FROM_ROWS or column.kind in ("date", "text"):
         return None
     if column.kind == "category":
         return "all different" if len(column.levels) == len(values) else None
@@ -252,7 +256,12 @@ def _summary(column: Column) -> str:
     parts = [counted(len(column.levels), "level")] if column.kind == "category" else []
     if missing := int(column.missing.sum()):
         parts.append(f"{missing:,} missing")
-    return ", ".join(parts)
+    return ", ".join(parts) + _parts_of(column, "; " if parts else "")
+
+
+def _parts_of(column: Column | None, before: str) -> str:
+    parts = column.parts if column else ()
+    return f"{before}gives {', '.join(parts).replace('_', ' ')}" if parts else ""
 
 
 def _refuse_total_row(table: RawTable, columns: list[Column]) -> None:

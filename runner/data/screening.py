@@ -41,7 +41,7 @@ def duplicate_share(dataset: Dataset, folds: Sequence[Fold]) -> float:
 
     Few columns of few values repeat by themselves, as a table with each column shuffled shows.
     """
-    columns = [*(column.values for column in dataset.features), dataset.target.y]
+    columns = [*(column.values for column in dataset.features or dataset.inputs), dataset.target.y]
     share = crossing_share(row_hashes(columns), folds)
     if share < 0.05:
         return 0.0
@@ -72,7 +72,7 @@ def _alone(column: Column, target: Target, rows: Array) -> float:
     """Balanced accuracy or R² of guessing each row from the others of equal or nearest value."""
     y, values = target.y[rows], np.nan_to_num(column.values[rows], nan=-np.inf)
     distinct, level = np.unique(values, return_inverse=True)
-    if column.kind != "category" and len(distinct) > len(rows) / 5:
+    if not column.is_coded and len(distinct) > len(rows) / 5:
         y = y[np.argsort(level, kind="stable")]
         guess = np.r_[y[1], y[:-1]]
         if not target.classes and np.ptp(y):

@@ -12,6 +12,7 @@ from runner.core.errors import InputError, closest, described, listed
 from runner.core.imports import locate
 from runner.core.redaction import from_environment
 from runner.data import formats
+from runner.data.frames import as_frame, from_frame
 from runner.data.table import RawTable
 from runner.specs import DatasetSpec
 
@@ -51,15 +52,20 @@ def read(spec: DatasetSpec, cache: Path) -> RawTable:
     return table
 
 
-def read_file(path: str, spec: DatasetSpec, key: str) -> RawTable:
+def read_file(path: str, spec: DatasetSpec, key: str, code_page: str | None = None) -> RawTable:
+    """`code_page` is that of a file whose text this one's must match."""
     folder, name = os.path.split(path)
+    if os.path.isdir(path):
+        return _parquet_parts(path, spec, key)
     try:
         if (size := os.path.getsize(path)) > memory.largest_table():
             raise InputError(
                 f"{key}: {name} takes {size / 1e9:.1f} GB, and {memory.past_the_limit()}. "
                 "Benchmark on a sample of its rows."
             )
-        return formats.read(Path(path).read_bytes(), name, spec)
+        return formats.read(
+            Path(path).read_bytes(), name, spec, [code_page] if code_page else formats.CODE_PAGES
+        )
     except FileNotFoundError:
         folder = folder or "."
         near = closest(name, os.listdir(folder)) if os.path.isdir(folder) else None
@@ -67,6 +73,15 @@ def read_file(path: str, spec: DatasetSpec, key: str) -> RawTable:
         raise InputError(f"{key}: there is no file {path}.{advice}") from None
     except OSError as error:
         raise InputError(f"{key}: cannot read {path}: {error.strerror}.") from None
+
+
+def _parquet_parts(folder: str, spec: DatasetSpec, key: str) -> RawTable:
+    if not any(file.suffix in (".parquet", ".pq") for file in Path(folder).rglob("*.p*")):
+        raise InputError(
+            f"{key}: {folder} is a folder, and holds no Parquet parts. Name one file, or several "
+            f"datasets with data='{os.path.basename(folder)}/*.csv'."
+        )
+    return formats.read_typed(folder, ".parquet", os.path.basename(folder), spec)
 
 
 def _in_memory(loaded: Any, spec: DatasetSpec, key: str) -> RawTable:
@@ -77,10 +92,11 @@ def _in_memory(loaded: Any, spec: DatasetSpec, key: str) -> RawTable:
     try:
         if isinstance(loaded, tuple) and len(loaded) == 2:
             features, y = loaded
+            y = y.to_pandas() if hasattr(y, "to_pandas") else y
             target = str(getattr(y, "name", None) or "target")
-            frame = _frame(features)
+            frame = as_frame(features)
             if (
-                isinstance(y, pd.Series)
+                isinstance(loaded[1], pd.Series)
                 and isinstance(features, pd.DataFrame)
                 and not y.index.equals(frame.index)
             ):
@@ -90,10 +106,10 @@ def _in_memory(loaded: Any, spec: DatasetSpec, key: str) -> RawTable:
             loaded = frame.assign(
                 **{target: pd.Series(y).array if np.ndim(y) == 1 else np.asarray(y)}
             )
-        frame = _frame(loaded)
+        frame = as_frame(loaded)
     except (ValueError, TypeError) as error:
         raise InputError(f"{key}: expected a DataFrame or an (X, y) pair: {error}.") from None
-    table = formats.from_frame(frame, spec, spec.name)
+    table = from_frame(frame, spec, spec.name)
     table.target = target
     return table
 
@@ -110,22 +126,8 @@ def _from_bunch(bunch: dict[str, Any], key: str) -> tuple[pd.DataFrame, Any]:
         pd.api.types.infer_dtype(y) == "string"
     ):  # OpenML's nominal classes, even if they are digits.
         y = y.astype("category")
-    features = _frame(bunch["data"]).reset_index(drop=True)
+    features = as_frame(bunch["data"]).reset_index(drop=True)
     if not isinstance(bunch["data"], pd.DataFrame):
         own_names = bunch.get("feature_names")
         features.columns = pd.Index(range(features.shape[1]) if own_names is None else own_names)
     return features, y
-
-
-def _frame(value: Any) -> pd.DataFrame:
-    if hasattr(value, "toarray"):
-        if (size := value.shape[0] * value.shape[1] * 8) > memory.largest_table():
-            raise InputError(
-                f"Made dense, the sparse matrix takes {size / 1e9:.1f} GB, and "
-                f"{memory.past_the_limit()}. "
-                "Keep fewer of its columns."
-            )
-        value = value.toarray()
-    if isinstance(value, np.ndarray) and value.ndim == 2:
-        return pd.DataFrame(value, columns=[f"c{index + 1}" for index in range(value.shape[1])])
-    return value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value)

@@ -16,6 +16,8 @@ _MOST_LEVELS, _MOST_VALUES = 50, 20_000
 def summary_of(column: Column) -> ColumnSummary:
     missing = column.missing
     values, share = column.values[~missing], float(missing.mean())
+    if column.kind == "text":
+        return ColumnSummary(column.name, column.kind, share)
     if column.kind != "category":
         ordered = np.sort(values[:: 1 + len(values) // _MOST_VALUES])
         quantiles = [
@@ -34,7 +36,7 @@ def summary_of(column: Column) -> ColumnSummary:
 
 def row_ids(identifier: Column) -> Array:
     """A 64-bit hash of each cell, which does not depend on the other rows."""
-    if identifier.kind == "category":
+    if identifier.is_coded:
         hashes = pd.util.hash_array(np.array(identifier.levels, dtype=object), categorize=False)
         return np.asarray(hashes[identifier.values])
     return np.asarray(pd.util.hash_array(identifier.values))

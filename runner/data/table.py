@@ -12,7 +12,9 @@ from runner.core.errors import InputError
 from runner.core.keys import digest
 from runner.core.target import Target
 
-Kind = Literal["number", "category", "date"]
+Kind = Literal["number", "category", "date", "text", "calendar"]
+"""A `calendar` is a date of which models see only the parts."""
+FEATURE_ROLES = ("number", "category", "date", "text")
 
 
 @dataclass
@@ -33,6 +35,8 @@ class RawTable:
     """Columns that the source itself says are no features."""
     separator: str | None = None
     """That of a text file."""
+    code_page: str | None = None
+    """That of a text file that is not Unicode."""
 
     def keep(self, wanted: Array) -> None:
         if not wanted.all():
@@ -61,14 +65,20 @@ class Column:
     """A category by the source's or the user's word, not merely for being text."""
     unit: str = ""
     """The one that each cell was written with."""
+    parts: tuple[str, ...] = ()
+    """Those of a date that `standard` adds, such as its weekday."""
+
+    @property
+    def is_coded(self) -> bool:
+        return self.kind in ("category", "text")
 
     @property
     def missing(self) -> Array:
-        return self.values < 0 if self.kind == "category" else np.isnan(self.values)
+        return self.values < 0 if self.is_coded else np.isnan(self.values)
 
     def text(self, position: int) -> str:
         value = self.values[position]
-        return self.levels[value] if self.kind == "category" else number_text(value)
+        return self.levels[value] if self.is_coded else number_text(value)
 
 
 def number_text(value: float) -> str:
@@ -84,6 +94,13 @@ class Dataset:
     times: Array | None = None
     given: Array | None = None
     """The fold in which the source tests each row, or -1 for never."""
+    calendar: Column | None = None
+    """The `time` column, if it has parts."""
+
+    @property
+    def inputs(self) -> tuple[Column, ...]:
+        """Every column that some model may see."""
+        return (*self.features, self.calendar) if self.calendar else self.features
 
     @cached_property
     def target_digest(self) -> str:
@@ -92,12 +109,14 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        parts = [(c.name, c.kind, c.levels, c.declared, digest(c.values)) for c in self.features]
+        parts = [
+            (c.name, c.kind, c.levels, c.declared, digest(c.values), *c.parts) for c in self.inputs
+        ]
         return digest(self.target_digest, parts)
 
     @property
     def cells(self) -> int:
-        return len(self.target.y) * len(self.features)
+        return len(self.target.y) * max(1, len(self.inputs))
 
 
 def frame_of(features: tuple[Column, ...], rows: Array, plain_types: bool) -> Any:
@@ -106,7 +125,7 @@ def frame_of(features: tuple[Column, ...], rows: Array, plain_types: bool) -> An
 
     def series(column: Column) -> Any:
         values = column.values[rows]
-        if column.kind == "category":
+        if column.is_coded:
             coded = pd.Categorical.from_codes(values, pd.Index(column.levels, dtype="str"))
             return coded if plain_types or column.declared else coded.astype("str")
         if column.kind == "date" and not plain_types:

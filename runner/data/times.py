@@ -1,11 +1,13 @@
 """The time column, whose order decides what is past and what is future."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from runner.data.calendar import with_parts
 from runner.data.columns import ColumnParser
 from runner.data.table import Column, Kind, number_text
 
@@ -50,6 +52,12 @@ def _are_dates_out_of_order(texts: Any) -> bool:
     if every(r"\d{5}") and len(pc.unique(pc.utf8_slice_codeunits(texts, 3))) > 20:
         return False  # A spreadsheet's serial dates end in more "years" than real dates do.
     return not every(_YEAR_FIRST) and any(map(every, _YEAR_LAST))
+
+
+def calendar(time: Column) -> Column | None:
+    """Models see the parts of the time, and not the time itself, which every test row exceeds."""
+    dated = with_parts(time) if time.kind == "date" else time
+    return replace(dated, kind="calendar") if dated.parts else None
 
 
 def summary(column: Column) -> str:

@@ -21,12 +21,13 @@ from runner.execution.executor import WorkerSetup
 from runner.models import module_globals, own_code
 from runner.models.fit_spec import FitSpec
 from runner.models.outputs import OUTPUTS
-from runner.models.training import PreparedFold, Trained, train
+from runner.models.training import PreparedFold, Trained, gets_sparse_text, train
 from runner.processes.child import restart_limits
 from runner.store import blob
 
 _datasets: dict[str, Dataset] = {}
-_prepared: dict[str, tuple[PreparedFold, Counter[str]]] = {}
+_prepared: dict[tuple[str, bool], tuple[PreparedFold, Counter[str]]] = {}
+"""The latest fold, by its preparation and by whether its text is sparse."""
 
 
 def set_up(setup: WorkerSetup) -> None:
@@ -52,8 +53,8 @@ def run(batch: Batch, threads: int) -> Iterator[tuple[list[bytes] | Failure, flo
         try:
             fit_specs = group.opened()
             with fit_specs[0].configured():
-                _prepare(batch, fit_specs[0])
-                start, (prepared, warned) = time.perf_counter(), _prepared[batch.preparation]
+                prepared, warned = _prepare(batch, fit_specs[0])
+                start = time.perf_counter()
                 result = list(_fit(group, train(fit_specs, prepared, threads), prepared, warned))
         except BaseException as error:
             result = _failure(error)
@@ -90,13 +91,16 @@ def _collected(earlier: Counter[str]) -> Iterator[Counter[str]]:
         yield counts
 
 
-def _prepare(batch: Batch, fit_spec: FitSpec) -> None:
-    if batch.preparation not in _prepared:
-        _prepared.clear()
+def _prepare(batch: Batch, fit_spec: FitSpec) -> tuple[PreparedFold, Counter[str]]:
+    dataset = _datasets[batch.dataset]
+    key = batch.preparation, gets_sparse_text(dataset, fit_spec)
+    if key not in _prepared:
+        if (batch.preparation, not key[1]) not in _prepared:
+            _prepared.clear()
         with _collected(Counter()) as warned:
-            prepared = PreparedFold(_datasets[batch.dataset], batch.fold, fit_spec)
-        _prepared[batch.preparation] = prepared, warned
+            _prepared[key] = PreparedFold(dataset, batch.fold, fit_spec), warned
         restart_limits()
+    return _prepared[key]
 
 
 def _fit(
@@ -117,7 +121,7 @@ def _fit(
                 predict_seconds=predict_seconds,
                 features=prepared.train.shape[1] if len(prepared.train.shape) > 1 else 1,
                 shared=trained.shared,
-                unweighted=trained.learner.unweighted,
+                unweighted=trained.learner.unweighted or prepared.lost_weights,
                 warnings=dict(warned),
                 loaded_code=group.watch.loaded_beyond() if group.watch else {},
             )

@@ -41,7 +41,7 @@ class LocalExecutor:
     def submit(self, batches: list[Batch]) -> None:
         for dataset in map(self._dataset, {batch.dataset for batch in batches}):
             # A worker holds the encoded table and, in most estimators, a copy or two of it.
-            size = len(dataset.target.y) * encoded_width(dataset.features) * 8 * 3
+            size = len(dataset.target.y) * max(1, encoded_width(dataset.inputs)) * 8 * 3
             self._schedule.most_workers = max(
                 1, min(self._schedule.most_workers, self._memory // size)
             )

@@ -72,9 +72,13 @@ def _mcc(sample: Sample) -> Array:
     return ratio(_accuracy(sample) - chance, np.sqrt(spread))
 
 
-def _kappa(sample: Sample) -> Array:
-    chance = _shares(sample)[2]
-    return (_accuracy(sample) - chance) / (1 - chance)
+def _kappa(sample: Sample, weights: str | None = None) -> Array:
+    actual, predicted, chance = _shares(sample)
+    if weights is None:
+        return (_accuracy(sample) - chance) / (1 - chance)
+    power, places = {"linear": 1, "quadratic": 2}[weights], np.arange(actual.shape[1])
+    by_chance = (actual @ np.abs(places[:, None] - places) ** power * predicted).sum(axis=1)
+    return 1 - sample.mean(np.abs(sample.y.astype(int) - sample.values) ** power) / by_chance
 
 
 def roc_area(ranking: Ranking) -> Array:
@@ -228,7 +232,10 @@ METRICS = [
     _by_class(
         "mcc", "Correlation of predicted and actual class; 0 is chance.", _mcc, bounds=(-1, 1)
     ),
-    _by_class("kappa", "Agreement beyond chance (Cohen); 0 is chance.", _kappa, bounds=(-1, 1)),
+    replace(
+        _by_class("kappa", "Agreement beyond chance (Cohen); 0 is chance.", _kappa, bounds=(-1, 1)),
+        choices={"weights": ("linear", "quadratic")},
+    ),
     Metric(
         "cost",
         "labels",

@@ -16,7 +16,7 @@ from runner.core.redaction import redacted
 from runner.core.target import Target
 from runner.metrics.classification import ABSENT, NO_POSITIVE, ONE_CLASS
 from runner.metrics.metric import LOSS, UNIT, Metric, Undefined
-from runner.metrics.regression import CONSTANT
+from runner.metrics.regression import CONSTANT, NO_LOGARITHM, outside
 from runner.metrics.sample import Sample
 from runner.specs import MetricSpec, Needs
 
@@ -139,24 +139,17 @@ def _undefined_if(function: str, needs: Needs, options: dict[str, Any]) -> tuple
 def _domain(function: str, options: dict[str, Any]) -> tuple[Undefined, ...]:
     """The values for which a metric that takes logarithms or powers has no meaning."""
     if function.endswith("_log_error"):
-        return (
-            _outside("a true value is −1 or less", lambda s: s.y <= -1),
-            _outside("a prediction is −1 or less", lambda s: s.values <= -1),
-        )
+        return NO_LOGARITHM
     power = {"mean_poisson_deviance": 1, "mean_gamma_deviance": 2}.get(function, 0)
     power = options.get("power", 0) if "tweedie" in function else power
     if not isinstance(power, int | float) or power == 0:
         return ()
-    domain = [_outside("a prediction is 0 or less", lambda s: s.values <= 0)]
+    domain = [outside("a prediction is 0 or less", lambda s: s.values <= 0)]
     if power >= 2:
-        domain.append(_outside("a true value is 0 or less", lambda s: s.y <= 0))
+        domain.append(outside("a true value is 0 or less", lambda s: s.y <= 0))
     elif power >= 1:
-        domain.append(_outside("a true value is negative", lambda s: s.y < 0))
+        domain.append(outside("a true value is negative", lambda s: s.y < 0))
     return tuple(domain)
-
-
-def _outside(reason: str, rows: Callable[[Sample], Array]) -> Undefined:
-    return Undefined(reason, lambda sample: (rows(sample) * sample.copies).sum(axis=1) > 0)
 
 
 def from_function(spec: MetricSpec) -> Metric:
@@ -167,12 +160,13 @@ def from_function(spec: MetricSpec) -> Metric:
             f"{{name: {spec.name}, function: …, needs: labels, better: higher}}."
         )
     source = spec.function if isinstance(spec.function, str) else "a function"
+    needs = "labels" if spec.needs == "predictions" else spec.needs
     return Metric(
         spec.name,
-        spec.needs,
+        needs,
         spec.better == "higher",
         f"Your own metric, from {source}.",
-        FunctionCall(spec.name, spec.function, spec.needs),
+        FunctionCall(spec.name, spec.function, needs),
         is_function=True,
         resamples=_MOST_RESAMPLES,
         options=spec.options,
@@ -271,7 +265,11 @@ class FunctionCall:
             assert sample.scores is not None
             answers = sample.scores[index, rows]
             if target.positive is not None:
-                y, answers = (y == target.positive).astype(int), answers[:, target.positive]
+                positive = target.positive
+                if "pos_label" in arguments and arguments["pos_label"] in target.labels.tolist():
+                    positive = target.labels.tolist().index(arguments["pos_label"])
+                    arguments = arguments | {"pos_label": 1}
+                y, answers = (y == positive).astype(int), answers[:, positive]
         try:
             return float(function(y, answers, **arguments))
         except ValueError:

@@ -60,6 +60,8 @@ class Metric:
     options: dict[str, Any] = field(default_factory=dict)
     """Each option's value or, before a spec is applied, its default (None if required)."""
 
+    choices: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The options that may be left out, each with the words that it takes."""
     kind: str = ""
     """What it measures, whatever its label or spelling; empty for a user's function."""
 

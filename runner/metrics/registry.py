@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 
+import msgspec
+
 from runner.core.errors import InputError, hint
 from runner.core.target import Target
 from runner.metrics import classification, external, regression
@@ -40,6 +42,16 @@ def canonical(name: str) -> str:
     return plain if plain in BUILT_IN or plain in external.SKLEARN_NAMES else name
 
 
+def is_known(name: str) -> bool:
+    return canonical(name) in (*BUILT_IN, *external.SKLEARN_NAMES)
+
+
+def for_target(spec: MetricSpec, target: Target) -> MetricSpec:
+    if spec.needs != "predictions":
+        return spec
+    return msgspec.structs.replace(spec, needs="labels" if target.classes else "numbers")
+
+
 def resolve(spec: MetricSpec) -> Metric:
     """The metric, under the name that it has in tables."""
     name = canonical(spec.name)
@@ -69,10 +81,14 @@ def _kind(name: str, metric: Metric) -> str:
 def _with_options(metric: Metric, spec: MetricSpec) -> Metric:
     key = f"metrics.{metric.name}"
     for option, value in spec.options.items():
-        if option not in metric.options:
-            advice = hint(option, metric.options) if metric.options else "It takes none."
+        if option not in (valid := [*metric.options, *metric.choices]):
+            advice = hint(option, valid) if valid else "It takes none."
             raise InputError(f"{key}: unknown option {option!r}. {advice}")
-        if (
+        if option in metric.choices:
+            if value not in (None, *metric.choices[option]):
+                advice = hint(value, metric.choices[option])
+                raise InputError(f"{key}.{option}: {value!r} is not valid. {advice}")
+        elif (
             isinstance(value, bool)
             or not isinstance(value, int | float)
             or not 0 <= value < math.inf
@@ -81,7 +97,7 @@ def _with_options(metric: Metric, spec: MetricSpec) -> Metric:
     if metric.options.keys() - spec.options.keys():
         example = "".join(f", {option}: 2" for option in metric.options)
         raise InputError(f"{key}: needs its options, as in {{name: {metric.name}{example}}}.")
-    given = ", ".join(f"{option} = {value:g}" for option, value in spec.options.items())
+    given = ", ".join(f"{option} = {value}" for option, value in spec.options.items())
     meaning = f"{metric.meaning} Here {given}." if given else metric.meaning
     return replace(metric, options=spec.options, meaning=meaning)
 
@@ -95,7 +111,7 @@ def suited(specs: Iterable[MetricSpec], target: Target) -> list[MetricSpec]:
     """The specs that suit a target, in order and once a name."""
     kept: dict[str, MetricSpec] = {}
     for listed in specs:
-        for spec in defaults(target) if listed == DEFAULT else [listed]:
+        for spec in defaults(target) if listed == DEFAULT else [for_target(listed, target)]:
             metric = resolve(spec)
             if metric.suits(target):
                 kept.setdefault(metric.name, spec)

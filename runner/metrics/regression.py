@@ -35,6 +35,15 @@ def _relative_errors(sample: Sample) -> Array:
     return np.abs(sample.errors / np.where(sample.y == 0, 1, sample.y))
 
 
+def _squared_log_errors(sample: Sample) -> Array:
+    return (np.log1p(sample.y) - np.log1p(sample.values)) ** 2
+
+
+def outside(reason: str, rows: Callable[[Sample], Array]) -> Undefined:
+    """The condition that some row lies outside a metric's domain."""
+    return Undefined(reason, lambda sample: (rows(sample) * sample.copies).sum(axis=1) > 0)
+
+
 def _median_error(sample: Sample) -> Array:
     """The weighted median, halfway between two errors where the weight splits evenly."""
     errors = np.abs(sample.errors)
@@ -54,6 +63,10 @@ CONSTANT = Undefined(
     "the target has only one value in the fold", lambda s: _largest(s, s.y) == -_largest(s, -s.y)
 )
 _ZERO = Undefined("a true value is 0", lambda s: ((s.y == 0) & (s.weights > 0)).any(axis=1))
+NO_LOGARITHM = (
+    outside("a true value is −1 or less", lambda s: s.y <= -1),
+    outside("a prediction is −1 or less", lambda s: s.values <= -1),
+)
 _FEW_ROWS = Undefined(
     "the fold needs more rows than columns + 1", lambda s: s.copies.sum(axis=1) <= s.features + 1
 )
@@ -87,6 +100,16 @@ METRICS = [
         lambda s: np.sqrt(_mse(s)),
         LOSS,
         losses=_squares,
+    ),
+    Metric(
+        "rmsle",
+        "numbers",
+        False,
+        "RMSE of log(1 + value): about the typical error as a share of the value.",
+        lambda s: np.sqrt(s.mean(_squared_log_errors(s))),
+        LOSS,
+        NO_LOGARITHM,
+        losses=_squared_log_errors,
     ),
     _share("r2", "Share of the variance explained; negative is worse than the mean.", _r2),
     _share(

@@ -71,6 +71,7 @@ class Fingerprints:
                         fit_spec.config,
                         fit_spec.target_transform,
                         more,
+                        *fit_spec.hidden,
                     ]
                 ),
             )

@@ -10,6 +10,7 @@ from runner.core import nested
 from runner.core.errors import InputError
 from runner.core.nested import has_params
 from runner.core.target import Target
+from runner.data.table import Column, Dataset
 from runner.models.traits import POSITIVE_WEIGHT, TABLE, is_baseline, traits_of
 from runner.specs import ModelSpec, Spec
 
@@ -39,6 +40,13 @@ class FitSpec(Spec, frozen=True):
     config: dict[str, Any] = {}
     """What the caller has changed with `sklearn.set_config`."""
     target_transform: str | None = None
+    hidden: tuple[str, ...] = ()
+    """The dataset's columns that this model does not see."""
+
+    def columns(self, dataset: Dataset) -> tuple[Column, ...]:
+        """Those that it sees. Only `standard` takes the time apart."""
+        columns, hidden = dataset.inputs if self.uses_standard else dataset.features, {*self.hidden}
+        return tuple(column for column in columns if column.name not in hidden)
 
     @property
     def is_object(self) -> bool:
@@ -73,6 +81,8 @@ class FitSpec(Spec, frozen=True):
         """A setting holds parameters and, in a search, perhaps a `target_transform`."""
         params = {**self.params, **setting}
         transform = params.pop("target_transform", self.target_transform)
+        if (self.target_transform, transform) == ("log", "standard"):
+            transform = "log, standard"
         return msgspec.structs.replace(self, params=params, target_transform=transform)
 
     def configured(self) -> AbstractContextManager[Any]:
@@ -88,7 +98,9 @@ def configured(config: dict[str, Any]) -> AbstractContextManager[Any]:
     return context
 
 
-def fit_spec_for(model: ModelSpec, target: Target, config: dict[str, Any]) -> FitSpec | None:
+def fit_spec_for(
+    model: ModelSpec, target: Target, config: dict[str, Any], hidden: tuple[str, ...] = ()
+) -> FitSpec | None:
     """None if the model has no estimator for the task."""
     estimator = model.classifier if target.classes else model.regressor
     if estimator is None:
@@ -113,6 +125,7 @@ def fit_spec_for(model: ModelSpec, target: Target, config: dict[str, Any]) -> Fi
         positive=target.positive if weighs_positive else None,
         config=config,
         target_transform=None if target.classes else model.target_transform,
+        hidden=hidden,
     )
 
 

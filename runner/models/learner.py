@@ -136,7 +136,9 @@ class Learner:
         rows = table.shape[0]
         if not len(self._labels):
             numbers = _finite(estimator.predict(self._own(table)), (rows,), "predict")
-            return Predicted(self._scale.to_target(numbers) if self._scale else numbers)
+            if self._scale:
+                numbers = _finite(self._scale.to_target(numbers), (rows,), "target_transform")
+            return Predicted(numbers)
         order = self._codes(estimator.classes_) if hasattr(estimator, "classes_") else self._seen
         probabilities = decisions = values = None
         if hasattr(estimator, "predict_proba"):

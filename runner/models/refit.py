@@ -1,48 +1,44 @@
 """A model fitted on all rows, which takes a table like the original and answers in its labels."""
 
-from collections import defaultdict
-from contextlib import suppress
+import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from decimal import Decimal, InvalidOperation
-from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import cloudpickle
-import msgspec
 import numpy as np
-import pandas as pd
-from pandas.api.types import is_string_dtype
+from sklearn import metrics
+from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
 from runner.core.arrays import Array
-from runner.core.errors import InputError, listed
+from runner.core.errors import InputError
 from runner.core.fit import Predicted
 from runner.core.fold import Fold
-from runner.data import formats, sources
-from runner.data.columns import ColumnParser
-from runner.data.layout import tidy
-from runner.data.table import Column, Dataset
+from runner.data.roles import LoadedDataset
 from runner.models.calibration import Calibration
 from runner.models.fit_spec import FitSpec, configured
+from runner.models.new_rows import NewRows, Unseen, Usual
 from runner.models.training import PreparedFold, train
 from runner.specs import DatasetSpec
 
 _HOW_TO_READ = (
-    "target",
-    "columns",
-    "header",
-    "sheet",
-    "sep",
-    "decimal",
-    "encoding",
-    "missing",
-    "dayfirst",
+    *("target", "columns", "header", "sheet", "sep", "decimal", "encoding", "missing", "dayfirst"),
 )
+_CELLS_AT_ONCE = 5_000_000
+
+
+class NoSuchAnswer(InputError, AttributeError):
+    """scikit-learn asks with `hasattr` what a model can give."""
 
 
 class Refitted:
     """A model fitted on all rows, with its preprocessing and its threshold.
 
+    Its methods take a file's path, or a pandas or polars table with the original's feature
+    columns in any order. They warn of unseen levels, new blanks and a shifted scale.
+
     Attributes:
+        label_: The model's name on the leaderboard.
         classes_: The target's own labels, in the order of `predict_proba`'s columns.
         chosen_: The parameters that tuning chose.
         threshold_: The score from which the positive class is predicted, or None.
@@ -50,13 +46,17 @@ class Refitted:
     """
 
     # An export is a pickle of this class, so an attribute that is added needs a default here.
+    label_ = ""
     _config: dict[str, Any] = {}
     _calibration: Calibration | None = None
+    _usual: Mapping[str, Usual] = {}
+    _code_page: str | None = None
+    _exact_spellings = False
 
     def __init__(
         self,
         fit_spec: FitSpec,
-        dataset: Dataset,
+        loaded: LoadedDataset,
         spec: DatasetSpec,
         all_rows: Fold,
         *,
@@ -64,105 +64,136 @@ class Refitted:
         threshold: float | None,
         calibration: Calibration | None = None,
     ) -> None:
-        target, self._config, self._calibration = dataset.target, fit_spec.config, calibration
+        target, self._config, self._calibration = (
+            loaded.dataset.target,
+            fit_spec.config,
+            calibration,
+        )
         self.chosen_, self.threshold_ = setting, threshold
         with fit_spec.configured():
-            prepared = PreparedFold(dataset, all_rows, fit_spec)
+            prepared = PreparedFold(loaded.dataset, all_rows, fit_spec)
             self._learner = next(train([fit_spec.with_params(setting)], prepared)).learner
         self._preprocessor = prepared.preprocessor
-        self._columns = [replace(column, values=np.zeros(0)) for column in dataset.features]
+        # Levels are kept to match new cells to them, which whole texts never are.
+        self._columns = [
+            replace(column, values=np.zeros(0), levels=column.levels * (column.kind != "text"))
+            for column in prepared.columns
+        ]
+        self._usual = {column.name: Usual.of(column) for column in prepared.columns}
         # A bare estimator knows only its own categories. The user's steps get new text as it is.
         standard = fit_spec.uses_standard
-        self._unseen = "ignored" if standard else "missing" if fit_spec.bare else None
+        self._unseen: Unseen = "ignored" if standard else "missing" if fit_spec.bare else None
         # Only how to read a table is kept, and not where it came from, which may hold secrets.
         reading = {key: getattr(spec, key) for key in _HOW_TO_READ}
         self._spec = DatasetSpec(spec.name, spelling="keep", **reading)
-        self._merges = spec.spelling == "merge"
+        self._exact_spellings, self._code_page = spec.spelling == "keep", loaded.code_page
         self._positive = target.positive
         self.classes_ = target.labels
         self.estimator_ = self._learner.estimator
 
-    def predict(self, data: pd.DataFrame | str | Path) -> Array:
-        """The predicted labels or numbers.
-
-        `data` is a DataFrame or a file with the original's feature columns, in any order.
-        """
-        values = self._answers(data).cut_at(self.threshold_, self._positive).values
+    def predict(self, data: Any) -> Array:
+        """The predicted labels or numbers."""
+        values = self._warning_of_differences(data).values
         return self.classes_[values] if len(self.classes_) else values
 
-    def predict_proba(self, data: pd.DataFrame | str | Path) -> Array:
-        """The probability of each of `classes_`, a column each."""
-        probabilities = self._answers(data).probabilities
-        if probabilities is None:
-            raise InputError("This model gives no probabilities.")
-        return probabilities
+    @property
+    def predict_proba(self) -> Callable[[Any], Any]:
+        """A function that gives the probability of each of `classes_`, a column each."""
+        if not self._gives("predict_proba"):
+            raise NoSuchAnswer("This model gives no probabilities.")
+        return lambda data: self._warning_of_differences(data).probabilities
+
+    @property
+    def decision_function(self) -> Callable[[Any], Any]:
+        """As in scikit-learn, for a model that has one in place of probabilities."""
+        if self._gives("predict_proba") or not self._gives("decision_function"):
+            raise NoSuchAnswer("This model has no decision function.")
+        columns = 1 if len(self.classes_) == 2 else slice(None)
+        return lambda data: np.asarray(self._warning_of_differences(data).decisions)[:, columns]
+
+    def score(self, data: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy or R², as scikit-learn's own estimators give."""
+        metric = metrics.accuracy_score if len(self.classes_) else metrics.r2_score
+        return float(metric(y, self.predict(data), sample_weight=sample_weight))
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The columns that it needs."""
+        return np.array([column.name for column in self._columns], dtype=object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.feature_names_in_)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The encoded columns, in the order of `estimator_`'s coefficients or importances."""
+        return np.array(self._preprocessor.names(tuple(self._columns)), dtype=object)
+
+    def fit(self, *_: Any, **__: Any) -> NoReturn:
+        """scikit-learn's inspection functions ask that it exist."""
+        raise InputError("This model is fitted already. To fit on other rows, run again on them.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Tags:
+        has_classes = bool(len(self.classes_))
+        return Tags(
+            estimator_type="classifier" if has_classes else "regressor",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags() if has_classes else None,
+            regressor_tags=None if has_classes else RegressorTags(),
+            input_tags=InputTags(allow_nan=True, string=True, categorical=True),
+        )
+
+    def __str__(self) -> str:
+        """Which model it is, and at what threshold it decides."""
+        name = self.label_ or type(self.estimator_).__name__
+        if self._positive is None:
+            return name
+        positive = str(self.classes_[self._positive])
+        if self.threshold_ is not None:
+            return f"{name}, which predicts {positive!r} from a threshold of {self.threshold_:.4g}"
+        usual = " of 0.5" * self._gives("predict_proba")
+        return f"{name}, which predicts {positive!r} at the default threshold{usual}"
 
     def dumps(self) -> bytes:
         """The model as a pickle."""
         return bytes(cloudpickle.dumps(self))
 
-    def _answers(self, data: pd.DataFrame | str | Path) -> Predicted:
-        answers = self._uncalibrated(data)
-        return self._calibration.applied(answers) if self._calibration else answers
+    def read(self, data: Any) -> NewRows:
+        names = self.feature_names_in_.tolist()
+        return NewRows(data, self._spec, names=names, code_page=self._code_page)
 
-    def _uncalibrated(self, data: pd.DataFrame | str | Path) -> Predicted:
-        converted = set()
-        if isinstance(data, str | Path):
-            table = sources.read(msgspec.structs.replace(self._spec, path=str(data)), Path())
-        else:
-            table = formats.from_frame(
-                data, msgspec.structs.replace(self._spec, columns=()), "the table"
-            )
-            # A named index comes first among the table's columns.
-            pairs = zip(table.names[-data.shape[1] :], data.items(), strict=True)
-            converted = {name for name, (_, cells) in pairs if not is_string_dtype(cells.dropna())}
-        parser, features = ColumnParser(table, self._spec), []
-        names = {tidy(name).casefold(): name for name in table.names}
-        for fitted in self._columns:
-            name = fitted.name if fitted.name in table.names else names.get(fitted.name.casefold())
-            if name is None:
-                raise InputError(
-                    f"{table.source} has no column {fitted.name!r}, which the model was fitted on."
-                )
-            column = parser.column(name, fitted.kind)
-            if column.unit not in ("", fitted.unit):
-                raise InputError(
-                    f"{table.source}: {name!r} is in {column.unit}, and the model was fitted on "
-                    f"{fitted.unit or 'plain numbers'}."
-                )
-            if fitted.kind == "category":
-                features.append(self._recoded(column, fitted, name in converted))
-            else:
-                features.append(replace(fitted, values=column.values))
-        rows = np.arange(len(table.rows))
+    def answers(self, rows: NewRows) -> Predicted:
+        """Calibrated, and cut at the threshold."""
+        answers = self._uncalibrated(rows)
+        answers = self._calibration.applied(answers) if self._calibration else answers
+        return answers.cut_at(self.threshold_, self._positive)
+
+    def _warning_of_differences(self, data: Any) -> Predicted:
+        rows = self.read(data)
+        answers = self.answers(rows)
+        for text in rows.differences:
+            warnings.warn(text, stacklevel=3)
+        return answers
+
+    def _gives(self, method: str) -> bool:
+        is_calibrated = self._calibration is not None and method == "predict_proba"
+        return bool(len(self.classes_)) and (is_calibrated or hasattr(self.estimator_, method))
+
+    def _uncalibrated(self, rows: NewRows) -> Predicted:
+        features = tuple(
+            rows.like(fitted, self._usual.get(fitted.name), self._unseen, self._exact_spellings)
+            for fitted in self._columns
+        )
+        count = len(rows.table.rows)
+        parts = np.array_split(
+            np.arange(count), min(count, 1 + count * len(features) // _CELLS_AT_ONCE)
+        )
         with configured(self._config):
-            return self._learner.predict(self._preprocessor.transform(tuple(features), rows))
-
-    def _recoded(self, column: Column, fitted: Column, converted: bool) -> Column:
-        """The column in the codes of the fit. pandas has `converted` 01 to 1, or TRUE to True."""
-        form = _value if converted else str.casefold if self._merges else str
-        positions = defaultdict(list)
-        for index, level in enumerate(fitted.levels):
-            positions[form(level)].append(index)
-        codes: list[int] = []
-        unseen: list[str] = []
-        for level in column.levels:
-            found = positions.get(form(level), [])
-            if len(found) > 1:
-                raise InputError(
-                    f"column {column.name!r}: {level} could be any of "
-                    f"{listed(fitted.levels[index] for index in found)}. Read the column as "
-                    "text, or pass the file's path."
-                )
-            if found:
-                codes.append(found[0])
-            elif self._unseen is not None:
-                codes.append(len(fitted.levels) if self._unseen == "ignored" else -1)
-            else:
-                codes.append(len(fitted.levels) + len(unseen))
-                unseen.append(level)
-        values = np.array([*codes, -1])[column.values]
-        return replace(fitted, values=values, levels=(*fitted.levels, *unseen))
+            tables = (self._preprocessor.transform(features, part) for part in parts)
+            return Predicted.joined([self._learner.predict(table) for table in tables])
 
 
 class RefittedEnsemble(Refitted):
@@ -185,16 +216,24 @@ class RefittedEnsemble(Refitted):
         self.estimator_, self.chosen_, self.threshold_ = members, weights, threshold
         self._to_probabilities, self._calibration = to_probabilities, calibration
 
-    def _uncalibrated(self, data: pd.DataFrame | str | Path) -> Predicted:
+    @property
+    def feature_names_in_(self) -> Array:
+        names = (name for member in self.estimator_.values() for name in member.feature_names_in_)
+        return np.array(list(dict.fromkeys(names)), dtype=object)
+
+    def read(self, data: Any) -> NewRows:
+        first, names = next(iter(self.estimator_.values())), self.feature_names_in_.tolist()
+        return NewRows(data, first._spec, names=names, code_page=first._code_page)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        raise NoSuchAnswer("Each member of an ensemble has its own; see `estimator_`.")
+
+    def _gives(self, method: str) -> bool:
+        return bool(len(self.classes_)) and method == "predict_proba"
+
+    def _uncalibrated(self, rows: NewRows) -> Predicted:
         answers = []
         for label, member in self.estimator_.items():
-            own, calibration = member._answers(data), self._to_probabilities[label]
+            own, calibration = member.answers(rows), self._to_probabilities[label]
             answers.append(calibration.applied(own) if calibration else own)
         return Predicted.averaged(answers, [self.chosen_[label] for label in self.estimator_])
-
-
-def _value(level: str) -> Decimal | str:
-    with suppress(InvalidOperation):
-        if (number := Decimal(level)).is_finite():
-            return number
-    return level.casefold()

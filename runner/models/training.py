@@ -7,7 +7,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
 
+from runner.core.arrays import Array
 from runner.core.fit import Predicted
 from runner.core.fold import Fold
 from runner.data.table import Dataset
@@ -15,7 +18,7 @@ from runner.models import build
 from runner.models.fit_spec import FitSpec
 from runner.models.learner import Learner
 from runner.models.own_folds import Dependence, respecting
-from runner.models.preprocess import Preprocessor
+from runner.models.preprocess import Preprocessor, is_sampler
 from runner.models.traits import traits_of
 
 
@@ -25,37 +28,66 @@ def _seed_globals(seed: int) -> None:
     np.random.seed(seed)
 
 
+def gets_sparse_text(dataset: Dataset, fit_spec: FitSpec) -> bool:
+    """Whether it sees text, and its steps and its estimator all take a sparse table."""
+    if not (fit_spec.uses_standard and any(c.kind == "text" for c in fit_spec.columns(dataset))):
+        return False
+    estimator = build.build(fit_spec, 0)
+    return not any(traits_of(part).compact_text for part in build.parts(estimator)) and all(
+        isinstance(part, BaseEstimator) and get_tags(part).input_tags.sparse
+        for part in (*build.steps(fit_spec, 0), estimator)
+    )
+
+
 class PreparedFold:
     """A fold's training and test rows after preprocessing."""
 
     def __init__(self, dataset: Dataset, fold: Fold, fit_spec: FitSpec) -> None:
-        train, test, seed, target = fold.train, fold.test, fold.seed, dataset.target
-        self.dataset, self.rows, self.seed = dataset, train, seed
-        self.y = target.y[train]
-        self.weights, groups, times = (
-            None if values is None else values[train]
-            for values in (target.weights, target.groups, dataset.times)
+        self.dataset, self.fold, self.rows, self.seed = dataset, fold, fold.train, fold.seed
+        self.columns, target = fit_spec.columns(dataset), dataset.target
+        sparse = gets_sparse_text(dataset, fit_spec)
+        _seed_globals(self.seed)
+        steps = build.steps(fit_spec, self.seed)
+        self.preprocessor = Preprocessor(fit_spec.uses_standard, steps, fit_spec.bare, sparse)
+        self.y = target.y[self.rows]
+        self.train, labels, origins = self.preprocessor.fit_transform(
+            self.columns,
+            self.rows,
+            target.labels[self.y] if target.classes and steps else self.y,
+            lambda step, rows: respecting(
+                self._dependence(rows.origins), build.parts(step), rows.table
+            ),
         )
-        self.dependence = Dependence(groups, times, bool(target.classes), seed)
-        _seed_globals(seed)
-        steps = build.steps(fit_spec, seed)
-        self.preprocessor = Preprocessor(fit_spec.uses_standard, steps, fit_spec.bare)
-        labels = target.labels[self.y] if target.classes and steps else self.y
-        self.train = self.preprocessor.fit_transform(
-            dataset.features,
-            train,
-            labels,
-            lambda step, table: respecting(self.dependence, build.parts(step), table),
+        if any(map(is_sampler, steps)):
+            codes = {label: code for code, label in enumerate(target.labels.tolist())}
+            self.y = np.array([codes[label] for label in labels.tolist()]) if codes else labels
+        self.weights, self.dependence = (
+            self._taken(target.weights, origins),
+            self._dependence(origins),
         )
-        self.test = self.preprocessor.transform(dataset.features, test) if len(test) else None
+        self.test = self.preprocessor.transform(self.columns, fold.test) if len(fold.test) else None
         self._has_steps = bool(steps)
+
+    def _taken(self, values: Array | None, origins: Array | None) -> Array | None:
+        return None if values is None or origins is None else values[self.rows[origins]]
+
+    def _dependence(self, origins: Array | None) -> Dependence:
+        target, times = self.dataset.target, self._taken(self.dataset.times, origins)
+        return Dependence(
+            self._taken(target.groups, origins), times, bool(target.classes), self.seed
+        )
+
+    @property
+    def lost_weights(self) -> bool:
+        """Rows that a sampler made up have none."""
+        return self.weights is None and self.dataset.target.weights is not None
 
     @cached_property
     def train_as_new(self) -> Any:
         """The training rows as `predict` would see them; a target encoder treats them otherwise."""
         if not self._has_steps:
             return self.train
-        return self.preprocessor.transform(self.dataset.features, self.rows)
+        return self.preprocessor.transform(self.columns, self.rows)
 
 
 class Trained(NamedTuple):

@@ -60,6 +60,8 @@ class Traits:
     """It refuses column names that hold brackets, colons and the like."""
     keywords: Literal["listed", "aliases", "any", "signature"] = "signature"
     """Which parameters it takes beyond those that `get_params` lists."""
+    compact_text: bool = False
+    """It takes a sparse table, but does badly on thousands of words."""
     copies_parameters: bool = False
     """`get_params` gives copies, which scikit-learn's `clone` refuses."""
 
@@ -102,12 +104,13 @@ TABLE: dict[tuple[str, str], Traits] = {
     ("sklearn", "Dummy"): replace(_SKLEARN, cost=(0.001, 0)),
     ("sklearn", "LogisticRegression"): _SMOOTH,
     ("sklearn", "LinearDiscriminantAnalysis"): _SMOOTH,
+    ("sklearn", "LinearRegression"): replace(_SKLEARN, compact_text=True),
     ("sklearn", "GaussianNB"): _SMOOTH,
     ("sklearn", "MLP"): replace(_SMOOTH, cost=(0.5, 30)),
     ("sklearn", "SVC"): replace(_SKLEARN, cost=(0.01, 50)),
     ("sklearn", "SVR"): replace(_SKLEARN, cost=(0.01, 50)),
     ("sklearn", "KNeighbors"): replace(
-        _VOTES, cost=(0.003, 2), sharing=NearestNeighbours("n_neighbors", 5)
+        _VOTES, cost=(0.003, 2), sharing=NearestNeighbours("n_neighbors", 5), compact_text=True
     ),
     ("sklearn", "DecisionTree"): replace(_VOTES, cost=(0.002, 0.5)),
     ("sklearn", "RandomForest"): replace(

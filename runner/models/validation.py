@@ -11,13 +11,14 @@ from runner.core.imports import locate
 from runner.core.target import Target
 from runner.models import build
 from runner.models.fit_spec import Abilities, FitSpec
+from runner.models.preprocess import is_sampler
 from runner.models.traits import traits_of
 
 
 def check(fit_spec: FitSpec, target: Target) -> Abilities:
     key = f"models.{fit_spec.name}"
     for step in build.steps(fit_spec, 0):
-        if not (hasattr(step, "fit") and hasattr(step, "transform")):
+        if not (is_sampler(step) or (hasattr(step, "fit") and hasattr(step, "transform"))):
             raise InputError(f"{key}.preprocess: {type(step).__name__} has no fit and transform.")
         _validate(step, f"{key}.preprocess")
     estimator = build.build(fit_spec, 0)

@@ -4,17 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from runner.core import memory
 from runner.core.errors import InputError, hint, listed
+from runner.data import folds
+from runner.data.layout import find_column
 from runner.data.roles import LoadedDataset
 from runner.data.table import Dataset
 from runner.metrics import registry
 from runner.models.fit_spec import FitSpec, fit_spec_for, is_the_baseline
 from runner.models.preprocess import encoded_width
-from runner.models.traits import traits_of
+from runner.models.traits import is_baseline, traits_of
 from runner.planning.tuning import Tuning, space_for, tuning_for
 from runner.specs import (
     MAX_FITS,
+    MAX_FOLDS,
     TUNED,
     BoardSpec,
     CandidateSpec,
@@ -47,7 +52,9 @@ def draft_of(spec: BoardSpec, loaded: LoadedDataset, sklearn_config: dict[str, A
     entrants, left_out = [], dict[str, dict[str, None]]()
     for candidate in spec.candidates:
         model = candidate.model
-        fit_spec = fit_spec_for(model, dataset.target, sklearn_config)
+        fit_spec = fit_spec_for(model, dataset.target, sklearn_config, _hidden(model, loaded))
+        if fit_spec:
+            _check_against_the_data(fit_spec, loaded, spec.dataset_label)
         if reason := _why_left_out(model, fit_spec, dataset):
             left_out.setdefault(reason, {})[model.name.removesuffix(TUNED)] = None
         elif space_for(model, dataset.target) or not model.name.endswith(TUNED):
@@ -67,6 +74,32 @@ def draft_of(spec: BoardSpec, loaded: LoadedDataset, sklearn_config: dict[str, A
     return Draft(
         spec, loaded, metrics, entrants if fit_specs else [], notes + _notes(spec, dataset, models)
     )
+
+
+def _hidden(model: ModelSpec, loaded: LoadedDataset) -> tuple[str, ...]:
+    """The columns that a model's own `drop` and `features` keep from it."""
+    names = [name for name, _, _ in loaded.roles]
+    dropped, wanted = (
+        {find_column(name, names, f"models.{model.name}.{key}", loaded.source) for name in given}
+        for key, given in (("drop", model.drop), ("features", model.features))
+    )
+    inputs = [column.name for column in loaded.dataset.inputs]
+    if unused := wanted - set(inputs):
+        raise InputError(
+            f"models.{model.name}.features: {min(unused)!r} is no feature of the data."
+        )
+    return tuple(name for name in inputs if name in dropped or (wanted and name not in wanted))
+
+
+def _check_against_the_data(fit_spec: FitSpec, loaded: LoadedDataset, dataset: str) -> None:
+    key, y = f"models.{fit_spec.name}", loaded.dataset.target.y
+    if not fit_spec.columns(loaded.dataset) and not is_baseline(fit_spec.estimator):
+        raise InputError(f"{key}: no column of {dataset} is left for it as a feature.")
+    if fit_spec.target_transform == "log" and y.min() < 0:
+        raise InputError(
+            f"{key}.target_transform: log needs a target of 0 or more, and row "
+            f"{loaded.lines[y.argmin()]} of {dataset} has {y.min():g}."
+        )
 
 
 def members_of(ensemble: ModelSpec, draft: Draft) -> list[str]:
@@ -139,6 +172,10 @@ def _notes(spec: BoardSpec, dataset: Dataset, models: list[ModelSpec]) -> list[s
         notes.append("Calibration applies only to classes, so none is used here.")
     if dataset.times is not None and spec.split.repeats > 1:
         notes.append("A split by time has no repeats.")
+    if any(metric.options.get("weights") for metric in spec.metrics) and len(target.classes) > 2:
+        notes.append(f"Kappa's weights take the classes in the order {listed(target.classes, 20)}.")
+    if caveat := folds.caveat(spec.split):
+        notes.append(caveat)
     if dataset.times is None and spec.split.gap:
         notes.append("split.gap applies only to a dataset with `time`.")
     if dataset.given is not None and spec.split.kind != "given":
@@ -157,7 +194,7 @@ def why_empty(draft: Draft) -> str:
 
 
 def _refuse_too_large(dataset: Dataset, spec: BoardSpec) -> None:
-    size = len(dataset.target.y) * encoded_width(dataset.features) * 8
+    size = len(dataset.target.y) * encoded_width(dataset.inputs) * 8
     if size > memory.largest_table():
         raise InputError(
             f"datasets.{spec.dataset.name}: encoded, the table takes {size / 1e9:.1f} GB, and "
@@ -169,11 +206,14 @@ def refuse_too_many_fits(drafts: Sequence[Draft]) -> None:
     total = 0
     for draft in drafts:
         split, given = draft.spec.split, draft.loaded.dataset.given
-        folds = split.repeats * (split.folds if split.kind == "kfold" else 1)
+        count = split.repeats * (split.folds if split.kind == "kfold" else 1)
         if split.kind == "given" and given is not None:
-            folds = int(given.max()) + 1
+            count = int(given.max()) + 1
+        elif split.kind == "leave_one_out":
+            target = draft.loaded.dataset.target
+            count = len(target.y if target.groups is None else np.unique(target.groups))
         total += (
-            folds
+            min(count, MAX_FOLDS if split.kind == "leave_one_out" else count)
             * len(draft.spec.seeds)
             * sum(1 + (tuning.inner_fits() if tuning else 0) for _, _, tuning in draft.entrants)
         )

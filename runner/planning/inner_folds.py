@@ -57,6 +57,10 @@ class InnerSplitter:
         self._repeat_keys = {
             repeat: digest([f.key for f in folds]) for repeat, folds in self._repeats.items()
         }
+        self._trains_on_the_rest = dataset.times is None and all(
+            fold.listed_train is None and len(self._repeats[fold.repeat]) == len(self._repeats[0])
+            for fold in outer
+        )
         self._drawn = lru_cache(100)(self._draw)
         self._without = lru_cache(100)(self._fold_without)
         self._of_block = lru_cache(100)(self._block)
@@ -68,7 +72,7 @@ class InnerSplitter:
 
     def has_blocks(self, how: InnerSplit) -> bool:
         folds = len(next(iter(self._repeats.values())))
-        return how.shared and self._dataset.times is None and 3 <= how.split.folds <= folds
+        return how.shared and self._trains_on_the_rest and 3 <= how.split.folds <= folds
 
     def searches(self, how: InnerSplit, folds: int) -> int:
         """How many different sets of inner folds this many outer folds have."""

@@ -38,7 +38,7 @@ class Keying:
             family = self.fingerprints.of(unsized).digest
             seconds *= size / _USUAL_SIZE if traits.sharing.time_grows else 1
         files = frozenset(source.file for source in code.modules.values())
-        steps = [fit_spec.preprocess, fit_spec.bare, fit_spec.config]
+        steps = [fit_spec.preprocess, fit_spec.bare, fit_spec.config, fit_spec.hidden]
         return KeyedSpec(
             fit_spec=fit_spec,
             dataset=self.dataset.digest,

@@ -168,7 +168,7 @@ class Plan:
         try:
             for seed in spec.seeds:
                 first = folds[-1].repeat + 1 if folds else 0
-                drawn = self.preflight.folds(spec.split, seed, dataset)
+                drawn = self.preflight.folds(spec.split, seed, draft.loaded)
                 folds += [dataclasses.replace(fold, repeat=first + fold.repeat) for fold in drawn]
             fold_checks.check(folds, dataset, spec.split, draft.loaded.lines)
         except InputError as error:

@@ -15,6 +15,7 @@ from runner.core.imports import foldboard_source, version_of
 from runner.core.keys import digest
 from runner.core.redaction import from_environment
 from runner.core.target import Target
+from runner.data.roles import LoadedDataset
 from runner.data.table import Dataset
 from runner.models import module_globals
 from runner.models.fit_spec import Abilities, FitSpec
@@ -76,7 +77,11 @@ class Preflight:
                 f"models: one cannot be built in a worker process: {described(error)}"
             ) from None
 
-    def folds(self, split: SplitSpec, seed: int, dataset: Dataset) -> list[Fold]:
+    def folds(self, split: SplitSpec, seed: int, loaded: LoadedDataset) -> list[Fold]:
+        dataset = loaded.dataset
+        if split.kind == "splitter":  # The user's own code is asked anew in every run.
+            arguments = split.splitter, seed, dataset.target, loaded.rows, loaded.left_out
+            return list(self._call("runner.planning.own_splitter:draw", *arguments))
         code = (version_of("sklearn"), foldboard_source("data/splitters.py"))
         key = "folds/" + digest(dataset.target_digest, dataset.given, repr(split), seed, *code)
         if stored := self._store.get(key):

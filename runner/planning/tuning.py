@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from runner.core.errors import InputError
@@ -124,6 +125,8 @@ def tuning_for(
         return None
     search, key = model.search, f"models.{model.name}.search.metric"
     if search.metric is not None:
+        search = msgspec.structs.replace(search, metric=registry.for_target(search.metric, target))
+        assert search.metric is not None
         own = registry.resolve(search.metric)
         if not own.suits(target):
             raise InputError(f"{key}: {search.metric.name} does not suit this target.")

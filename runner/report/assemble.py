@@ -9,6 +9,7 @@ from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.summary import Analysis
 from runner.core.errors import counted, listed
 from runner.core.target import Target
+from runner.data.table import FEATURE_ROLES
 from runner.report import changes, faults, figures, method, tables
 from runner.report.slider import slider
 from runner.report.view import (
@@ -73,7 +74,7 @@ def summary(record: BoardRecord, target: Target) -> str:
     """The facts that must stand beside any score."""
     roles = [role for _, role, _ in record.roles]
     column = record.roles[roles.index("target")][0]
-    features = sum(role in ("number", "category", "date") for role in roles)
+    features = sum(role in FEATURE_ROLES for role in roles)
     text = f"{counted(len(target.y), 'row')}, {counted(features, 'feature')}. Target “{column}”: "
     if target.classes:
         sizes = np.bincount(target.y, minlength=len(target.classes))
@@ -122,7 +123,7 @@ def _board(
         models.append(
             ModelView(model.label, tables.confusion(diagnostics), tables.per_class(diagnostics))
         )
-    note = "Counts are pooled over folds, with diagnostics row once a repeat."
+    note = "Counts are pooled over folds, with each row once a repeat."
     if len(models) < len(sound):
         note += (
             f" The first {len(models)} of {len(sound)} models are shown; `report RUN "

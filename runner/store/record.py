@@ -70,6 +70,8 @@ class BoardRecord(Struct):
     columns: list[ColumnSummary] = []
     id_column: str | None = None
     """The identifier that `Board.row_ids` are made from."""
+    untestable: str = ""
+    """Why no test of a difference applies to its folds."""
 
 
 class Finding(Struct):

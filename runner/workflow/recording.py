@@ -80,6 +80,7 @@ def board_record(board: PlannedBoard) -> BoardRecord:
         columns=[
             summaries.summary_of(column) for column in (*dataset.features, *loaded.other_columns)
         ],
+        untestable=folds.why_untestable(spec.split, board.folds),
         id_column=loaded.identifier.name if loaded.identifier else None,
     )
 

@@ -13,7 +13,6 @@ from runner.core.fit import Failure, Fit
 from runner.core.fold import Fold
 from runner.data import roles
 from runner.data.roles import LoadedDataset
-from runner.data.table import Dataset
 from runner.execution.results import Results
 from runner.execution.strategy_runner import StrategyRunner
 from runner.models import own_code
@@ -146,22 +145,24 @@ def refit(
             _refuse_other_code(candidate, board, used)
         results = _choices(plan, candidates[0], all_rows, fork_server)
         try:
-            return _fitted(
+            fitted = _fitted(
                 candidates[0].source,
                 candidates[0].threshold,
                 results,
-                _Rows(dataset, spec, all_rows),
+                _Rows(loaded, spec, all_rows),
             )
         except InputError:
             raise
         except Exception as error:
             raise InputError(_cannot_fit(candidates[0], described(error))) from error
+    fitted.label_ = model.record.label
+    return fitted
 
 
 class _Rows(NamedTuple):
     """What a model is fitted on."""
 
-    dataset: Dataset
+    loaded: LoadedDataset
     spec: DatasetSpec
     fold: Fold
 

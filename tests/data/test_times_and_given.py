@@ -56,7 +56,7 @@ def test_numbers_in_the_order_of_time_are_kept(tmp_path, cells):
 
 def test_the_time_columns_range_is_shown(tmp_path):
     roles = load_column(tmp_path, DAYS.strftime("%d.%m.%Y"), time="v").roles
-    assert ("v", "time", "dates, 2022-12-20 to 2023-04-16") in roles
+    assert ("v", "time", "dates, 2022-12-20 to 2023-04-16; gives weekday") in roles
 
 
 @pytest.mark.parametrize(

@@ -109,6 +109,7 @@ ORACLES = {
     "r2": needs_two(plain(sk.r2_score)),
     "adjusted_r2": needs_two(plain(sk.r2_score)),
     "mape": plain(sk.mean_absolute_percentage_error),
+    "rmsle": plain(sk.root_mean_squared_log_error),
     "median_ae": plain(sk.median_absolute_error),
     "max_error": lambda t, y, p, w: sk.max_error(y, p),
     "explained_variance": needs_two(plain(sk.explained_variance_score)),
@@ -123,7 +124,7 @@ def drawn(seed, numbers):
     y = rng.integers(classes, size=60)
     y[:6] = seed % 2
     if numbers:
-        return Target(y + 0.5, weights=weights), Predicted(rng.normal(1, 1, 60).round(1))
+        return Target(y + 0.5, weights=weights), Predicted(rng.normal(1, 1, 60).round(1).clip(-0.9))
     odds = rng.integers(3, size=(60, classes)) + np.eye(classes)[rng.integers(classes, size=60)]
     predicted = Predicted(odds.argmax(axis=1), odds / odds.sum(axis=1, keepdims=True))
     return Target(y, tuple("abcd"[:classes]), positive, weights), predicted

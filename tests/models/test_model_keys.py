@@ -1,0 +1,134 @@
+"""A model's own columns, samplers and target transform, and scikit-learn's scorers."""
+
+import numpy as np
+import pytest
+from imblearn.over_sampling import SMOTE
+from imblearn.pipeline import make_pipeline
+from imblearn.under_sampling import RandomUnderSampler
+from sklearn import metrics
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
+from sklearn.preprocessing import StandardScaler
+from support import save, scores, standard, table
+
+import runner
+
+FOLDS = {"n_splits": 3, "shuffle": True, "random_state": 7}
+
+
+def values(frame, model, metric):
+    return list(frame.query("model == @model and metric == @metric").value)
+
+
+def test_sets_of_features_are_ranked_on_the_same_folds(foldboard):
+    frame = table()
+    words = [*save(frame), "models=[logistic]", "split.folds=3"]
+    run = foldboard(
+        *words, "+models.no_a={base:logistic,drop:A}", "+models.b={base:logistic,features:[b]}"
+    )
+    for model, columns in {"logistic": "abc", "no_a": "bc", "b": "b"}.items():
+        x = frame[list(columns)]
+        expected = cross_val_score(
+            standard(x, LogisticRegression()),
+            x,
+            frame.y,
+            cv=StratifiedKFold(**FOLDS),
+            scoring="neg_log_loss",
+        )
+        assert values(scores(run.folder), model, "log_loss") == pytest.approx(-expected)
+    assert "no column 'q'" in foldboard(*words, "models.logistic.drop=[q]", status=2).err
+    assert "is left for it" in foldboard(*words, "models.logistic.drop=[a,b,c]", status=2).err
+
+
+@pytest.mark.parametrize("sampler", [SMOTE, RandomUnderSampler])
+def test_a_sampler_changes_the_training_rows_alone(project, sampler):
+    frame = table(200, classes=4).replace({"k1": "k0", "k2": "k0"})
+    models = {"logistic": {"preprocess": ["standard", sampler()]}}
+    result = runner.run(data=frame, target="y", models=models, metrics="log_loss", split=3)
+    x, oracle = (
+        frame[list("abc")],
+        make_pipeline(StandardScaler(), sampler(random_state=7), LogisticRegression()),
+    )
+    expected = cross_val_score(
+        oracle, x, frame.y, cv=StratifiedKFold(**FOLDS), scoring="neg_log_loss"
+    )
+    assert list(result.scores.value) == pytest.approx(-expected)
+    np.testing.assert_allclose(
+        result.refit().predict_proba(x), oracle.fit(x, frame.y).predict_proba(x)
+    )
+    weighted = runner.run(data=frame.assign(w=2), target="y", weight="w", models=models, split=3)
+    assert ("weights-ignored" in list(weighted.findings.code)) == (sampler is SMOTE)
+
+
+@pytest.mark.parametrize(
+    ("zeros", "there", "back"), [(0, np.log, np.exp), (20, np.log1p, np.expm1)]
+)
+def test_a_log_target_is_scored_in_its_own_unit(foldboard, zeros, there, back):
+    frame = table(classes=0, signal=0.5)
+    frame["y"] = np.exp(frame.y + 3) * (frame.index >= zeros)
+    words = ["models=[baseline,linear]", "split.folds=3", "metrics=[mae,rmsle]"]
+    found = scores(foldboard(*save(frame), *words, "target_transform=log").folder)
+    oracle = TransformedTargetRegressor(LinearRegression(), func=there, inverse_func=back)
+    for name, scoring in (("mae", "mean_absolute_error"), ("rmsle", "root_mean_squared_log_error")):
+        expected = cross_val_score(
+            oracle, frame[list("abc")], frame.y, cv=KFold(**FOLDS), scoring=f"neg_{scoring}"
+        )
+        assert values(found, "linear", name) == pytest.approx(-expected)
+    one = scores(foldboard(*save(frame), *words, "models.linear.target_transform=log").folder)
+    assert list(one.value) == list(found.value)
+    refused = foldboard(*save(table(classes=0)), *words, "target_transform=log", status=2)
+    assert "log needs a target of 0 or more, and row" in refused.err
+
+
+def largest_miss(y, predicted, power=1):
+    return np.max(np.abs(y - predicted)) ** power
+
+
+def mean_stated(y, probability):
+    return np.mean(probability)
+
+
+SCORERS = {
+    2: {
+        "f2": metrics.make_scorer(metrics.fbeta_score, beta=2, pos_label="no"),
+        "ap": metrics.make_scorer(
+            metrics.average_precision_score, response_method="predict_proba", pos_label="no"
+        ),
+        "auc": metrics.get_scorer("roc_auc"),
+        "stated": metrics.make_scorer(mean_stated, response_method="predict_proba"),
+        "hits": metrics.make_scorer(lambda y, predicted: np.mean(y == predicted)),
+    },
+    4: {
+        "linear": metrics.make_scorer(metrics.cohen_kappa_score, weights="linear"),
+        "f1": "f1_weighted",
+    },
+    0: {
+        "miss": metrics.make_scorer(largest_miss, greater_is_better=False, power=2),
+        "mae": metrics.get_scorer("neg_mean_absolute_error"),
+    },
+}
+
+
+@pytest.mark.parametrize("classes", SCORERS)
+def test_scorers_give_what_cross_val_score_gives(project, classes):
+    frame, scoring = table(classes=classes), SCORERS[classes]
+    estimator, x = LogisticRegression() if classes else LinearRegression(), frame[list("abc")]
+    folds = (StratifiedKFold if classes else KFold)(**FOLDS)
+    result = runner.run(data=frame, target="y", models={"m": estimator}, metrics=scoring, split=3)
+    for name, scorer in scoring.items():
+        expected = cross_val_score(standard(x, estimator), x, frame.y, cv=folds, scoring=scorer)
+        assert values(result.scores, "m", name) == pytest.approx(np.abs(expected))
+
+
+@pytest.mark.parametrize("weights", ["linear", "quadratic"])
+def test_weighted_kappa(project, weights):
+    metric = {"name": "kappa", "weights": weights}
+    result = runner.run(
+        data=table(classes=4), target="y", models=["knn"], metrics=[metric], split=3
+    )
+    expected = [
+        metrics.cohen_kappa_score(fold.actual, fold.predicted, weights=weights)
+        for _, fold in result.predictions.groupby("fold")
+    ]
+    assert list(result.scores.value) == pytest.approx(expected)
