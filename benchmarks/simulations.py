@@ -182,7 +182,7 @@ def ranked(target, folds, metric, predictions, times=None, baseline=None):
         )
         for name, by_fold in predictions.items()
     ]
-    record, metrics = SimpleNamespace(dataset="d"), [MetricSpec(metric)]
+    record, metrics = SimpleNamespace(dataset="d", untestable="", spec={}), [MetricSpec(metric)]
     board = Board(record, target, folds, target.y, target.y, metrics, models, False, times)
     return leaderboards([board])[0]
 

@@ -10,7 +10,9 @@ metrics: []        # empty: the default list for each dataset's task
 seed: 7
 tune: null         # auto: also tune each model that has a space
 target_transform: null   # log: fit every regressor to the logarithm of the target
+threshold: null    # tune, or a number: for every classifier
 race: false
+explain: false     # true: the leader; or a list of models
 jobs: null         # null: every usable core
 timeout: 3600      # seconds a fit
 memory: null       # limit a fit, such as 4GB

@@ -23,6 +23,13 @@ class Spec(Struct, frozen=True, omit_defaults=True):
     """A part of an experiment, validated and frozen."""
 
 
+class BySpec(Spec, frozen=True):
+    """A column within whose groups the models are scored."""
+
+    column: str
+    cuts: tuple[float, ...] = ()
+
+
 class DatasetSpec(Spec, frozen=True):
     """Where a table comes from, how to read it, and the roles of its columns.
 
@@ -70,6 +77,11 @@ class DatasetSpec(Spec, frozen=True):
     text: Names | None = None
     features: Names = ()
     date_parts: bool = True
+    by: tuple[BySpec, ...] = ()
+    predicted: Names | None = None
+    """The columns that some model's predictions stand in; None if no model was made elsewhere."""
+    matched: Names = ()
+    """The columns by which some model's predictions are matched to the rows."""
 
 
 class SplitSpec(Spec, frozen=True):
@@ -130,6 +142,16 @@ class ModelSpec(Spec, frozen=True):
     max_rows: Count | None = None
     max_columns: Count | None = None
     """It is left out of a larger dataset, where it would take too long."""
+    title: str | None = None
+    column: Names | dict[str, str] | None = None
+    """Set for predictions that were made elsewhere: their columns, perhaps by class."""
+    predictions: str | None = None
+    """The file that holds them, if it is not the dataset's own."""
+    match: str | None = None
+
+    @property
+    def columns(self) -> Names:
+        return tuple(self.column.values()) if isinstance(self.column, dict) else self.column or ()
 
 
 class GateSpec(Spec, frozen=True):
@@ -163,6 +185,7 @@ class Settings(Spec, frozen=True):
     refit: bool = False
     train_scores: bool = False
     race: bool = False
+    explain: bool | Names = False
     against: str | None = None
     gates: tuple[GateSpec, ...] = ()
     templates: str | None = None

@@ -7,6 +7,7 @@ import numpy as np
 from runner.analysis.design import Design
 from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.scoring import ScoredModel, break_even
+from runner.analysis.subgroups import disparities
 from runner.analysis.wording import joined, number
 from runner.core.errors import counted
 from runner.specs import TUNED
@@ -21,7 +22,12 @@ def before_fitting(record: BoardRecord, design: Design, title: str) -> list[Find
 
 
 def of_board(leaderboard: Leaderboard) -> list[Finding]:
-    found = (*_of_ranking(leaderboard), *_of_thresholds(leaderboard), *_of_models(leaderboard))
+    found = (
+        *_of_ranking(leaderboard),
+        *_of_thresholds(leaderboard),
+        *_of_models(leaderboard),
+        *_of_subgroups(leaderboard),
+    )
     after = [Finding(code, leaderboard.title, text, advice) for code, text, advice in found]
     return [
         *before_fitting(leaderboard.board.record, leaderboard.design, leaderboard.title),
@@ -144,7 +150,8 @@ def _of_thresholds(leaderboard: Leaderboard) -> Iterator[Found]:
     models = [
         model.model.record
         for model in leaderboard.ranked
-        if model.threshold is None and not model.model.record.baseline
+        if model.threshold is None
+        and not (model.model.record.baseline or model.model.record.made_elsewhere)
     ]
     if models:
         yield (
@@ -155,6 +162,30 @@ def _of_thresholds(leaderboard: Leaderboard) -> Iterator[Found]:
             "for the others. For "
             f"calibrated probabilities, threshold={break_even(leaderboard.metric):.3g} is "
             "the cheapest.",
+        )
+
+
+def _of_subgroups(leaderboard: Leaderboard) -> Iterator[Found]:
+    target, leader = leaderboard.board.target, leaderboard.leader
+    own = [group for group in leaderboard.subgroups if leader and group.model == leader.label]
+    for metric, worse, better in disparities(own, target):
+        values = [group.scores[metric].estimate.value for group in (worse, better)]
+        high, low = (f"{value:.0%}" if target.classes else number(value) for value in values)
+        fact = (
+            f"is right on {high} of the rows" if target.classes else f"is off by {high} on average"
+        )
+        if target.positive is not None:
+            actual = target.positive if metric == "fnr" else 1 - target.positive
+            fact = (
+                f"takes {high} of the {target.classes[actual]!r} rows for "
+                f"{target.classes[1 - actual]!r}"
+            )
+        yield (
+            "disparity",
+            f"Where {worse.column} is {worse.group}, {worse.model} {fact}, against {low} where it "
+            f"is {better.group}.",
+            "Decide whether that is acceptable before the model is used. Dropping the column need "
+            "not end it, as others can stand in for it.",
         )
 
 

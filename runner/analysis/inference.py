@@ -1,7 +1,8 @@
 """Intervals and tests for scores within one dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -76,13 +77,19 @@ def paired(means: Sequence[float], spreads: Sequence[Spread], first: int | None 
 
     With `first=1`, only those of the first against each other.
     """
+    return np.concatenate([_two_sided(*gaps) for gaps in islice(_gaps(means, spreads), first)])
+
+
+def _gaps(
+    means: Sequence[float], spreads: Sequence[Spread]
+) -> Iterator[tuple[Array, Array, float]]:
+    """For each in turn: its mean less each later one, the variances, and the degrees of freedom."""
     draws, centres = np.array([spread.draws for spread in spreads]), np.array(means)
     factors = np.array([spread.factor for spread in spreads])
     noise = np.zeros((len(spreads), max(len(spread.row_noise) for spread in spreads)))
     for row, spread in zip(noise, spreads, strict=True):
         row[: len(spread.row_noise)] = spread.row_noise
-    p_values = []
-    for index, spread in enumerate(spreads[:first]):
+    for index, spread in enumerate(spreads):
         later = slice(index + 1, None)
         gaps = difference(centres[index], centres[later])
         variances = [
@@ -90,8 +97,17 @@ def paired(means: Sequence[float], spreads: Sequence[Spread], first: int | None 
             ((noise[index] - noise[later]) ** 2).sum(axis=1),
             np.abs(gaps) * spread.grain,
         ]
-        p_values.append(_two_sided(gaps, np.max(variances, axis=0), spread.freedom))
-    return np.concatenate(p_values)
+        yield gaps, np.max(variances, axis=0), spread.freedom
+
+
+def margins_of_gaps(
+    means: Sequence[float], spreads: Sequence[Spread], alpha: Array | float = ALPHA
+) -> Array:
+    """Half the width of the interval of the first one's paired gap to each other."""
+    from scipy.special import stdtrit
+
+    _, variances, freedom = next(_gaps(means, spreads))
+    return np.asarray(stdtrit(freedom, 1 - alpha / 2) * np.sqrt(variances))
 
 
 def unpaired(means: Sequence[float], spreads: Sequence[Spread]) -> float:

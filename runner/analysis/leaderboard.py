@@ -1,5 +1,6 @@
 """A board's models, ranked and tested against the leader."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,14 +9,17 @@ import numpy as np
 from runner.analysis import inference, selection
 from runner.analysis.design import Design
 from runner.analysis.scoring import Score, ScoredModel, plain_scores, score_model
+from runner.analysis.subgroups import Subgroup, subgroups_of
 from runner.analysis.tested import Tested
 from runner.core.arrays import Array
 from runner.core.fit import Predicted
 from runner.metrics import registry
 from runner.metrics.metric import Metric
+from runner.store.explanation import Estimate
 from runner.store.record import Board, Standing
 
 _MOST_TO_CORRECT = 5000
+_FAR_QUICKER, _SLOW_SECONDS = 5, 0.05
 MOST_FOR_HOLM = 500
 """Holm's method needs every pair's p-value. For more models, Bonferroni's bound stands in."""
 
@@ -90,6 +94,34 @@ class Leaderboard:
             if mean is not None and metric.sign * (mean - self.mean(self.ranked[0])) >= 0:
                 return name, mean
         return None
+
+    @cached_property
+    def bargain(self) -> tuple[ScoredModel, float] | None:
+        """Of the far quicker models that are not told apart from the leader, the one that can lose
+        least, and how many times quicker it is."""
+
+        def seconds(model: ScoredModel) -> float:
+            return (model.seconds("fit") or 0) + (model.seconds("predict") or 0)
+
+        def worst_gap(model: ScoredModel) -> float:
+            gap = model.scores[self.metric.name].gap
+            return (gap.high if gap else None) or 0
+
+        if not self.leader or self.beats_baseline is False or seconds(self.leader) < _SLOW_SECONDS:
+            return None
+        quick = [
+            model
+            for model in self.ranked
+            if self.is_behind(model) is False
+            and model is not self.baseline
+            and 0 < seconds(model) * _FAR_QUICKER <= seconds(self.leader)
+        ]
+        best = min(quick, key=worst_gap, default=None)
+        return (best, seconds(self.leader) / seconds(best)) if best else None
+
+    @cached_property
+    def subgroups(self) -> list[Subgroup]:
+        return subgroups_of(self.board, self.models, self.metrics)
 
     @cached_property
     def stopped(self) -> list[ScoredModel]:
@@ -205,10 +237,35 @@ def _ranked(models: list[ScoredModel], metric: Metric) -> dict[ScoredModel, Scor
             }
             if baseline in p:
                 p[baseline] = adjusted[order[0]]
+    best = scores[order[0]].mean or 0
+    gaps = {
+        m: Estimate(abs(float(inference.difference(best, s.mean or 0)))) for m, s in scores.items()
+    }
+    if p:
+        gaps |= zip(
+            tested, _gaps([scores[model] for model in tested], list(p.values())), strict=True
+        )
     return {
-        model: replace(score, rank=ranks[model], p=p.get(model), above_baseline=model in above)
+        model: replace(
+            score, rank=ranks[model], p=p.get(model), above_baseline=model in above, gap=gaps[model]
+        )
         for model, score in scores.items()
     }
+
+
+def _gaps(scores: list[Score], adjusted: list[float]) -> list[Estimate]:
+    """Picking the leader makes its gaps look larger. So, much as in Hsu's comparisons with the
+    best, only the lower end is adjusted, and it is above 0 just where the test says "worse"."""
+    means, spreads = [s.mean or 0 for s in scores], [s.spread for s in scores if s.spread]
+    raw, pairs = _paired(scores, 1), math.comb(len(scores), 2)
+    factors = np.where(
+        (np.array(adjusted) < 1) & (raw > 0), adjusted / np.maximum(raw, 1e-300), pairs
+    )
+    below = inference.margins_of_gaps(means, spreads, inference.ALPHA / np.maximum(1, factors))
+    above = inference.margins_of_gaps(means, spreads)
+    gaps = np.abs(inference.difference(means[0], np.array(means[1:])))
+    ends = zip(gaps.tolist(), (gaps - below).tolist(), (gaps + above).tolist(), strict=True)
+    return [Estimate(0.0, 0.0, 0.0), *(Estimate(*values) for values in ends)]
 
 
 def _paired(scores: list[Score], first: int | None) -> Array:

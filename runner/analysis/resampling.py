@@ -20,7 +20,7 @@ from runner.metrics.sample import Sample
 
 MIN_CLUSTERS = 5
 _MANY_ROWS, _MANY_CLASSES = 20_000, 20
-_PARTS_IN_ALL, _MOST_FOLDS = 40, 20
+_PARTS_IN_ALL, _MOST_FOLDS, _QUICK_PARTS = 40, 20, 20
 
 
 class Parts(NamedTuple):
@@ -104,8 +104,10 @@ class RowNoise:
 class Resampler:
     """The spread of a score on one set of test rows: a holdout, or folds that are pooled."""
 
-    def __init__(self, clusters: Clusters) -> None:
+    def __init__(self, clusters: Clusters, quick: bool = False) -> None:
+        """If `quick`, a jackknife over a few parts stands in for the bootstrap."""
         self._clusters = clusters
+        self._jackknife = min(_QUICK_PARTS, clusters.count) if quick else 0
 
     @cached_property
     def blocks(self) -> int:
@@ -132,7 +134,7 @@ class Resampler:
         if max(sizes, default=0) < MIN_CLUSTERS:
             return [None] * len(metrics)
         factor = None
-        if self.blocks or self.disjoint_parts:
+        if self.blocks or self.disjoint_parts or self._jackknife:
             by_repeat = []
             for repeat in repeats:
                 parts = self._parts_of(repeat.rows)
@@ -144,7 +146,9 @@ class Resampler:
         for size, *draws in zip(sizes, *by_repeat, strict=True):
             mean = np.mean(draws, axis=0)
             known = int(np.isfinite(mean).sum())
-            if size < MIN_CLUSTERS or known < (self.blocks or 20):
+            if size < MIN_CLUSTERS or known < (
+                self.blocks or min(self._jackknife, MIN_CLUSTERS) or 20
+            ):
                 spreads.append(None)
             else:
                 spreads.append(Spread(mean, factor or size / (size - 1), min(known, size) - 1))
@@ -154,7 +158,11 @@ class Resampler:
         cluster, count = self._clusters.of_row[rows], self._clusters.count
         if self.blocks:
             return Parts.jackknife(cluster * self.blocks // count, self.blocks)
-        part = np.random.RandomState(0).permutation(count) % self.disjoint_parts
+        part = np.random.RandomState(0).permutation(count) % (
+            self.disjoint_parts or self._jackknife
+        )
+        if not self.disjoint_parts:
+            return Parts.jackknife(part[cluster], self._jackknife)
         return Parts.disjoint(part[cluster], self.disjoint_parts)
 
     @cached_property

@@ -19,6 +19,7 @@ from runner.core.target import Target
 from runner.metrics.external import MetricError
 from runner.metrics.metric import Metric
 from runner.metrics.registry import BUILT_IN
+from runner.store.explanation import Estimate
 from runner.store.record import Board, Model
 
 TRAIN = "train_"
@@ -54,6 +55,8 @@ class Score:
     p: float | None = None
     """Against the best model on this metric, adjusted for the number of comparisons."""
     above_baseline: bool = False
+    gap: Estimate | None = None
+    """By how much it is worse than the best model on this metric."""
 
     @cached_property
     def values(self) -> Array:
@@ -102,7 +105,7 @@ class ScoredModel:
 
     def seconds(self, step: str) -> float | None:
         times = [getattr(info, f"{step}_seconds") for info in self.infos]
-        return sum(times) / len(times) if times else None
+        return sum(times) / len(times) if times and not self.model.record.made_elsewhere else None
 
     @property
     def shared(self) -> bool:
@@ -125,7 +128,9 @@ def fold_results(
     """Each fold's test or training predictions, with the model's threshold applied."""
     results: list[FoldResult] = []
     for fold, fit in zip(board.folds, fits, strict=True):
-        if isinstance(fit, Fit):
+        if isinstance(fit, Fit) and output not in fit.outputs:
+            results.append(Skipped("it was trained elsewhere"))
+        elif isinstance(fit, Fit):
             threshold = model.record.threshold if fit.info.threshold is None else fit.info.threshold
             predicted = fit.outputs[output].cut_at(threshold, board.target.positive)
             rows = fold.train if output == "train" else fold.test
@@ -147,9 +152,9 @@ def score_model(
     priced = [
         metric for metric in metrics if metric.kind == "cost" and _is_constant(model, results)
     ]
-    scores = _held_out(design, model, results, [m for m in metrics if m not in priced])
+    scores = held_out(design, model, results, [m for m in metrics if m not in priced])
     for metric in priced:
-        scores |= _held_out(design, model, _cheapest(results, metric, board.target), [metric])
+        scores |= held_out(design, model, _cheapest(results, metric, board.target), [metric])
     scores = {metric.name: scores[metric.name] for metric in metrics}
     skills = None
     if board.train_scores:
@@ -258,7 +263,7 @@ def _or_recorded(score: Score, model: Model, name: str) -> Score:
     )
 
 
-def _held_out(
+def held_out(
     design: Design, model: Model, results: Sequence[FoldResult], metrics: Sequence[Metric]
 ) -> dict[str, Score]:
     """Scores on the test rows, with their spreads and intervals if every fold has run."""

@@ -60,8 +60,30 @@ def of_board(leaderboard: Leaderboard) -> str:
         _stopped(leaderboard),
         _picked(leaderboard, places),
         _against_baseline(leaderboard, places),
+        _made_elsewhere(leaderboard),
+        _bargain(leaderboard, places),
     ]
     return " ".join(filter(None, sentences))
+
+
+def _made_elsewhere(leaderboard: Leaderboard) -> str:
+    leader = leaderboard.ranked[0]
+    is_foreign = bool(leader.model.record.made_elsewhere)
+    return (
+        f"{leader.label} was made elsewhere, and may have been trained on these rows." * is_foreign
+    )
+
+
+def _bargain(leaderboard: Leaderboard, places: int) -> str:
+    if leaderboard.bargain is None:
+        return ""
+    (model, times), name = leaderboard.bargain, leaderboard.metric.name
+    gap = model.scores[name].gap
+    worst = number((gap.high if gap else None) or 0, places)
+    return (
+        f"{model.label} is {float(f'{times:.2g}'):,.0f} times quicker, and at worst {worst} of "
+        f"{name} behind."
+    )
 
 
 def _stopped(leaderboard: Leaderboard) -> str:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from runner.analysis.inference import ALPHA
+from runner.store.explanation import Estimate
 
 
 def decimals(values: Iterable[float | None]) -> int:
@@ -38,3 +39,10 @@ def joined(names: Sequence[str], most: int = 3, word: str = "and") -> str:
 
 def with_direction(metric: str, higher: bool) -> str:
     return f"{metric} ({'higher' if higher else 'lower'} is better)"
+
+
+def with_interval(estimate: Estimate, places: int) -> str:
+    if estimate.low is None or estimate.high is None:
+        return number(estimate.value, places)
+    value, low, high = (number(x, places) for x in (estimate.value, estimate.low, estimate.high))
+    return f"{value} ({low} to {high})"

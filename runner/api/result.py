@@ -10,7 +10,6 @@ import pandas as pd
 
 from runner.analysis import verdict
 from runner.api.fork_servers import idle_fork_servers
-from runner.core.errors import InputError
 from runner.report import records
 from runner.specs import Experiment
 from runner.store.record import Finding, Run
@@ -20,7 +19,11 @@ from runner.workflow.publish import Published
 if TYPE_CHECKING:
     from runner.models.refit import Refitted
 
-_NUMBERS = dict.fromkeys(("mean", "std", "low", "high", "p_vs_best", "corrected"), "float64")
+_FRACTIONS = (
+    *("mean", "std", "low", "high", "p_vs_best", "corrected", "value"),
+    *("fit_seconds", "predict_seconds", "gap", "gap_low", "gap_high"),
+)
+_TYPES = dict.fromkeys(_FRACTIONS, "float64") | {"rank": "Int64", "fold": "Int64"}
 
 
 class Result:
@@ -41,17 +44,50 @@ class Result:
         self.fits: dict[str, int] = msgspec.structs.asdict(published.view.info.fits)
         """How many model-folds were done, reused and failed."""
 
+    def _table(self, name: str) -> pd.DataFrame:
+        header, rows_of = records.TABLES[name]
+        frame = pd.DataFrame(rows_of(self._analysis.leaderboards), columns=list(header))
+        return frame.astype({column: _TYPES[column] for column in header if column in _TYPES})
+
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
-        """A row for each model and metric: its mean, interval, rank and p-value."""
-        rows = records.leaderboard(self._analysis.leaderboards)
-        return pd.DataFrame(rows, columns=records.LEADERBOARD).astype(_NUMBERS | {"rank": "Int64"})
+        """A row for each model and metric: its mean, interval, rank, p-value and gap."""
+        return self._table("leaderboard")
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         """A row for each model, fold and metric."""
-        frame = pd.DataFrame(records.scores(self._analysis.leaderboards), columns=records.SCORES)
-        return frame.astype({"value": "float64", "fold": "Int64"})
+        return self._table("scores")
+
+    @cached_property
+    def times(self) -> pd.DataFrame:
+        """The seconds that each model took to fit and to predict each fold."""
+        return self._table("times")
+
+    @cached_property
+    def subgroups(self) -> pd.DataFrame:
+        """With `by`: a row for each model, group and metric."""
+        return self._table("subgroups")
+
+    @cached_property
+    def importance(self) -> pd.DataFrame:
+        """With `explain`: by how much the ranking metric worsens when each column is shuffled."""
+        return self._table("importance")
+
+    @cached_property
+    def learning_curve(self) -> pd.DataFrame:
+        """With `explain`: the ranking metric by the number of training rows."""
+        return self._table("learning_curve")
+
+    @cached_property
+    def weak_spots(self) -> pd.DataFrame:
+        """With `explain`: the groups of rows on which a model clearly errs more."""
+        return self._table("weak_spots")
+
+    @cached_property
+    def worst_rows(self) -> pd.DataFrame:
+        """With `explain`: the rows with the largest errors."""
+        return self._table("worst_rows")
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -102,15 +138,7 @@ class Result:
     def refit(self, model: str | None = None, dataset: str | None = None) -> "Refitted":
         """A model, by default the leader, fitted on all rows and ready to predict."""
         run = Run(self._analysis.info, self._analysis.boards)
-        first = export.boards_named(run, dataset)[0]
-        leader = next(
-            leaderboard.leader
-            for leaderboard in self._analysis.leaderboards
-            if leaderboard.board is first
-        )
-        if model is None and leader is None:
-            raise InputError("No model is ranked, so name one.")
-        board, chosen = export.model_named(run, model or (leader.label if leader else ""), dataset)
+        board, chosen = export.model_named(run, model, dataset)
         with idle_fork_servers.lent() as fork_servers:
             experiment = refitting.narrowed(self._experiment, board, chosen)
             return refitting.refit(experiment, board, chosen, fork_servers.fits)

@@ -7,7 +7,18 @@ from dataclasses import dataclass, field
 
 from runner.core.errors import InputError, closest, hint
 
-NAMES = ("run", "list", "check", "init", "report", "export", "compare", "history", "prune")
+NAMES = (
+    "run",
+    "list",
+    "check",
+    "init",
+    "report",
+    "export",
+    "predict",
+    "compare",
+    "history",
+    "prune",
+)
 _FLAGS = ("--help", "--version", "--multirun", "--config-dir", "--cfg")
 
 HELP = """\
@@ -28,7 +39,9 @@ Other commands
   report RUN...                  render again, or merge runs, without fitting
                                  [metrics= rank_by= models= templates= output=]
   export RUN                     the out-of-fold predictions; with model=NAME, that model refitted
-                                 on all rows; with format=latex, the tables [dataset= output=]
+                                 on all rows [format=folds|latex dataset= output=]
+  predict RUN data=FILE          score new rows with the leader, or with an exported model in place
+                                 of RUN [model= keep= output=]
   compare OLD NEW                what got better or worse [output=]
   history DIR                    scores and ranks over time [output=]
   prune                          free what no kept run uses [older_than=DAYS dry_run=true store=]
@@ -38,6 +51,7 @@ Keys
   datasets= models= metrics=                                    lists of names
   split=kfold|holdout|given split.folds= split.repeats= seed=   the folds
   tune=auto race=true                                           fair and quick comparisons
+  by=[COLUMN] explain=true                                      for whom it fails, and why
   jobs= timeout= memory= executor=dask                          the workers
   output= store= refit=true train_scores=true                   the results
   against=RUN|previous gates=                                   scheduled runs

@@ -1,5 +1,6 @@
 """What each command does. Imports are inside them, so that each pays only for its own."""
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from runner.report.render import Renderer
     from runner.specs import Experiment
     from runner.store.store import Store
+
+
+_EXPORTS = ("csv", "folds", "latex")
 
 
 def _say(text: str) -> int:
@@ -140,6 +144,7 @@ def _report(call: Call, fork_servers: ForkServers) -> int:
 
 
 def _export(call: Call, fork_servers: ForkServers) -> int:
+    from runner.report.escaping import printable
     from runner.workflow import export
     from runner.workflow.opening import open_run
 
@@ -151,26 +156,50 @@ def _export(call: Call, fork_servers: ForkServers) -> int:
         options.get("dataset"),
         options.get("output"),
     )
-    if kind not in ("csv", "latex", "tex"):
-        raise InputError(f"format: {kind!r} is not valid. {hint(kind, ['csv', 'latex'])}")
+    if kind not in (*_EXPORTS, "tex"):
+        raise InputError(f"format: {kind!r} is not valid. {hint(kind, _EXPORTS)}")
     folder, run = open_run(name)
-    if "model" in options:
-        file = export.model(
+    is_model = "format" not in options and (output or "").endswith(export.MODEL_SUFFIXES)
+    if "model" in options or is_model:
+        file, model = export.model(
             run,
-            options["model"],
+            options.get("model"),
             dataset=dataset,
             folder=folder,
             output=output,
             store=_store(options),
             fork_server=fork_servers.fits,
         )
-    elif kind == "csv":
-        file = export.predictions(export.boards_named(run, dataset), folder, output)
+        return _say(printable(f"Fitted on all rows: {model}.") + f"\nWrote {file}")
+    if kind in ("csv", "folds"):
+        write = export.predictions if kind == "csv" else export.folds
+        file = write(export.boards_named(run, dataset), folder, output)
     else:
         file = export.latex(
             run, dataset=dataset, folder=folder, output=output, renderer=_renderer(options)
         )
     return _say(f"Wrote {file}")
+
+
+def _predict(call: Call, fork_servers: ForkServers) -> int:
+    from runner.cli import terminal
+    from runner.config.literal import typed
+    from runner.workflow import predict
+
+    (source,), options = _words(call, "RUN", "data", "model", "keep", "dataset", "output", "store")
+    if "data" not in options:
+        raise InputError("data: name the rows to predict, as in data=new.csv.")
+    file = predict.output_for(os.path.expanduser(options["data"]), options.get("output"))
+    keep = typed(f"[{options.get('keep', '').removeprefix('[').removesuffix(']')}]", ("columns",))
+    model = predict.model_of(
+        source,
+        label=options.get("model"),
+        dataset=options.get("dataset"),
+        store=_store(options),
+        fork_server=fork_servers.fits,
+    )
+    terminal.scored(predict.predict(model, options["data"], keep, file))
+    return 0
 
 
 def _compare(call: Call, _: ForkServers) -> int:
@@ -222,6 +251,7 @@ COMMANDS: dict[str, Callable[[Call, ForkServers], int]] = {
     "init": _init,
     "report": _report,
     "export": _export,
+    "predict": _predict,
     "compare": _compare,
     "history": _history,
     "prune": _prune,

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from runner.cli.arguments import Call
+from runner.config.compose import FOR_EVERY_MODEL
 from runner.config.experiment import load
 from runner.core.errors import InputError
 from runner.core.files import write_atomically
@@ -18,7 +19,10 @@ from runner.report.render import Renderer
 from runner.specs import TUNED, MetricSpec, Settings
 from runner.workflow import evaluate
 
-_NOT_WRITTEN = {*Settings.__struct_fields__, "hydra", "tune"} - {"name", "description"}
+_NOT_WRITTEN = {*Settings.__struct_fields__, "hydra", "tune", *FOR_EVERY_MODEL} - {
+    "name",
+    "description",
+}
 
 
 def _metric(spec: MetricSpec) -> Any:
@@ -51,6 +55,8 @@ def write_starter(call: Call, fork_servers: ForkServers) -> str:
     spec, target = board.spec.dataset, board.loaded.dataset.target
     keys = msgspec.to_builtins(spec) | {"task": target.task}
     del keys["name"]
+    if spec.by:
+        keys["by"] = [{by.column: by.cuts} for by in spec.by]
     for key in keys.keys() & {"path", "test_path"}:
         if Path(keys[key]).is_relative_to(conf.parent):
             keys[key] = Path(keys[key]).relative_to(conf.parent).as_posix()

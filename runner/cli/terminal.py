@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -17,7 +18,10 @@ from runner.store.record import Finding
 from runner.workflow import evaluate
 from runner.workflow.publish import Published
 
-_MOST_ROWS, _MOST_BOARDS = 40, 12
+if TYPE_CHECKING:
+    from runner.workflow.predict import Scored
+
+_MOST_ROWS, _MOST_BOARDS, _MOST_IN_A_SECTION = 40, 12, 12
 
 
 class _Out:
@@ -104,6 +108,12 @@ def report(published: Published) -> None:
             out.line(f"{table.title}:")
             out.table(table)
         out.lines(board.notes, "dim")
+        for section in board.sections:
+            out.line()
+            out.line(section.title, "bold")
+            out.lines(section.texts)
+            for table in section.tables[:1]:
+                out.table(table, most=_MOST_IN_A_SECTION)
     if len(view.boards) > _MOST_BOARDS:
         out.line(f"… and {len(view.boards) - _MOST_BOARDS} more datasets in the report.", "dim")
     out.line()
@@ -136,6 +146,14 @@ def comparison(view: ComparisonView, folder: Path) -> None:
     out.show(f"Comparison: {_near(folder / 'comparison.html')}")
 
 
+def scored(done: "Scored") -> None:
+    out = _Out()
+    out.line(f"Predicted {counted(done.rows, 'row')} with {done.model}.", "bold")
+    out.lines(done.notes, "dim")
+    out.lines((f"Warning: {text}" for text in done.differences), "yellow")
+    out.show(f"Wrote {_near(done.file)}")
+
+
 def plan(prepared: evaluate.PreparedRun) -> None:
     out, total = _Out(), len(prepared.plan.keys)
     for board, record, findings in evaluate.preview(prepared):
@@ -150,7 +168,7 @@ def plan(prepared: evaluate.PreparedRun) -> None:
         out.line(f"Metrics: {listed([spec.label or spec.name for spec in board.metrics], 20)}")
         sizes = f"{counted(len(board.candidates), 'model')} × {counted(len(board.folds), 'fold')}"
         outer = len(board.candidates) * len(board.folds)
-        averages = len(board.folds) * sum(bool(candidate.members) for candidate in board.candidates)
+        averages = len(board.folds) * sum(not candidate.fit_specs for candidate in board.candidates)
         inner = board.most_fits - outer + averages
         tuning = f", and at most {inner:,} inside them for tuning" if inner else ""
         out.line(f"{sizes} = {counted(outer, 'fit')}{tuning}.")

@@ -106,6 +106,9 @@ def gather(jobs: Sequence[Job]) -> tuple[BoardSpec, ...]:
         for key, (label, _) in metrics.labels().items()
         for spec in [metrics.specs[key]]
     }
+    imported: dict[Hashable, list[ModelSpec]] = defaultdict(list)
+    for (variant, _), board in boards.items():
+        imported[variant] += [spec for row in board.rows if (spec := models.specs[row]).column]
     if not boards:
         raise InputError(
             "No dataset was chosen. Type data=FILE target=COLUMN for a file of your own, or "
@@ -115,7 +118,7 @@ def gather(jobs: Sequence[Job]) -> tuple[BoardSpec, ...]:
         BoardSpec(
             dataset_label=dataset_labels[dataset][0],
             split_label=split_labels[split][0],
-            dataset=datasets.specs[dataset],
+            dataset=_with_imports(datasets.specs[dataset], imported[dataset]),
             split=splits.specs[split],
             seeds=tuple(board.seeds),
             candidates=tuple(
@@ -125,6 +128,17 @@ def gather(jobs: Sequence[Job]) -> tuple[BoardSpec, ...]:
             metrics=tuple(named[key] for key in board.metrics),
         )
         for (dataset, split), board in boards.items()
+    )
+
+
+def _with_imports(dataset: DatasetSpec, imported: list[ModelSpec]) -> DatasetSpec:
+    """A column of predictions, or one that matches them to rows, is no feature of any model."""
+    if not imported:
+        return dataset
+    own = (name for model in imported if not model.predictions for name in model.columns)
+    matched = (model.match for model in imported if model.match)
+    return msgspec.structs.replace(
+        dataset, predicted=tuple(dict.fromkeys(own)), matched=tuple(dict.fromkeys(matched))
     )
 
 

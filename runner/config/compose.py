@@ -17,9 +17,10 @@ from runner.core.redaction import plain, redacted
 from runner.metrics import registry
 from runner.specs import DatasetSpec, Settings
 
-DATASET_KEYS = set(DatasetSpec.__struct_fields__) - {"name", "description"}
+DATASET_KEYS = set(DatasetSpec.__struct_fields__) - {"name", "description", "predicted", "matched"}
 SOURCES = ("path", "url", "openml", "loader", "frame")
-JOB_KEYS = ("datasets", "models", "split", "metrics", "seed", "tune", "target_transform")
+FOR_EVERY_MODEL = ("target_transform", "threshold")
+JOB_KEYS = ("datasets", "models", "split", "metrics", "seed", "tune", *FOR_EVERY_MODEL)
 ESTIMATORS = ("classifier", "regressor")
 SPLIT_SIZES = {
     "kfold": {"folds", "repeats"},
@@ -317,7 +318,14 @@ def _apply(folders: Folders, config: Config, override: Override) -> str | None:
         return None
     if group in NAMED_GROUPS and below and below[0] not in config[group]:
         name = below[0]
-        defines = len(below) == 1 or below[1] in (*ESTIMATORS, *SOURCES, "base", "members")
+        defines = len(below) == 1 or below[1] in (
+            *ESTIMATORS,
+            *SOURCES,
+            "base",
+            "members",
+            "column",
+            "predictions",
+        )
         if name in folders.options[group] and not (defines and override.prefix.startswith("+")):
             return f"{override.key}: {name} is not in this run. Add +{group}={name}."
         if not (override.prefix.startswith("+") or (defines and not override.prefix)):
@@ -372,7 +380,7 @@ def assign(config: Any, path: tuple[str, ...], override: Override) -> None:
         raise InputError(f"~{override.key}: there is no {key!r}. {hint(key, map(str, config))}")
     elif key not in config:
         config[key] = None
-    edits_list = key in NAME_LISTS or override.key in ("metrics", "gates")
+    edits_list = key in NAME_LISTS or key == "by" or override.key in ("metrics", "gates")
     if len(path) > 1:
         if not isinstance(config[key], dict | list):
             config[key] = {}

@@ -8,7 +8,7 @@ import msgspec
 
 from runner.config import validate
 from runner.config.boards import Job, gather, identity
-from runner.config.compose import JOB_KEYS, Composed, compose, sweeps_by_default
+from runner.config.compose import FOR_EVERY_MODEL, JOB_KEYS, Composed, compose, sweeps_by_default
 from runner.config.folders import NAMED_GROUPS, Folders
 from runner.config.overrides import Override, expand, parse
 from runner.core import nested
@@ -133,6 +133,7 @@ def _settings(composed: list[Composed]) -> Settings:
         settings[0],
         name="+".join(list(dict.fromkeys(one.name for one in settings))[:3]),
         race=any(one.race for one in settings),
+        explain=next((one.explain for one in settings if one.explain), False),
         train_scores=any(one.train_scores for one in settings),
         gates=tuple(dict.fromkeys(gate for one in settings for gate in one.gates)),
     )
@@ -168,7 +169,7 @@ class _Specs:
 def _job(composed: Composed, gates: Sequence[GateSpec], specs: _Specs) -> Job:
     config = composed.config
     for key in JOB_KEYS:
-        if key not in config and key not in ("tune", "target_transform"):
+        if key not in config and key not in ("tune", *FOR_EVERY_MODEL):
             raise InputError(f"{key} cannot be deleted.")
     metrics = list(specs.once(validate.metrics, config["metrics"]))
     names = {spec.label or registry.canonical(spec.name) for spec in metrics}
@@ -181,7 +182,7 @@ def _job(composed: Composed, gates: Sequence[GateSpec], specs: _Specs) -> Job:
                 cause = f"there is no metric {gate.metric!r}. Did you mean {near!r}?"
                 raise InputError(f"gates: {cause if near else error}") from None
             metrics.append(MetricSpec(gate.metric))
-    entries = validate.with_target_transform(config["models"], config.get("target_transform"))
+    entries = validate.with_shared_keys(config)
     models = [row for entry in entries.items() for row in specs.once(specs.rows, *entry)]
     if validate.tunes_all(config.get("tune")):
         models += [spec for entry in entries.items() for spec in specs.once(specs.tuned, *entry)]

@@ -14,11 +14,11 @@ NAME_LISTS = {
     *("drop", "features", "categorical", "numeric", "dates", "text", "identifiers"),
     *("columns", "missing"),
 }
-PATHS = {"path", "test_path", "output", "store", "against", "templates"}
+PATHS = {"path", "test_path", "output", "store", "against", "templates", "predictions"}
 TEXTS = {
     *("data", "url", "sha256", "target", "positive", "group", "time", "weight", "fold", "sheet"),
     *("sep", "decimal", "encoding", "name", "label", "description", "credit", "notice"),
-    *("dataset", "model", "address"),
+    *("dataset", "model", "address", "match", "title", "control"),
     *PATHS,
 }
 # Below these keys are a class's or a function's own arguments, which may have any name.
@@ -32,6 +32,7 @@ _ARGUMENTS = {
     "classifier",
     "regressor",
     "hydra",
+    "by",
 }
 _NAMED = (("models",), ("datasets",))
 _SWEPT = ("hydra", "sweeper", "params")
@@ -55,6 +56,8 @@ def is_text(path: tuple[str, ...]) -> bool:
         return False
     if "metrics" in path or "metric" in path:
         return path[-1] in ("name", "label")  # The other keys are a function's options.
+    if path[0] == "models" and path[2:3] == ("column",):
+        return True
     return path == ("experiment",) or path[-1] in TEXTS or path[-1] in NAME_LISTS
 
 

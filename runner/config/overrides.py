@@ -14,7 +14,7 @@ from runner.specs import MAX_CANDIDATES
 _SWEEP_FUNCTION = re.compile(
     r"(choice|range|glob|interval|sort|shuffle|tag|int|float|str|bool)\(.*\)"
 )
-_LISTS = {"models", "datasets", "metrics", "skip_rows", "members", *NAME_LISTS}
+_LISTS = {"models", "datasets", "metrics", "skip_rows", "members", "by", "explain", *NAME_LISTS}
 
 
 @dataclass(frozen=True)

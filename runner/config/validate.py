@@ -15,6 +15,7 @@ import numpy as np
 from runner.config.compose import (
     DATASET_KEYS,
     ESTIMATORS,
+    FOR_EVERY_MODEL,
     JOB_KEYS,
     SOURCES,
     Config,
@@ -27,6 +28,7 @@ from runner.metrics import registry
 from runner.specs import (
     MAX_CANDIDATES,
     TUNED,
+    BySpec,
     DatasetSpec,
     ExecutorSpec,
     GateSpec,
@@ -110,12 +112,27 @@ def dataset(name: str, value: Any) -> DatasetSpec:
     if isinstance(header := keys.get("header"), bool | str):
         keys["header"] = {"true": 1, "yes": 1, "false": 0, "no": 0}.get(str(header).lower(), header)
     keys.pop("name", None)
-    spec = _build(DatasetSpec, keys, f"{key}.", name=str(name))
+    by = _by(keys.pop("by", None), f"{key}.by")
+    spec = _build(DatasetSpec, keys, f"{key}.", name=str(name), by=by)
     sources = [source for source in SOURCES if getattr(spec, source) is not None]
     if len(sources) != 1:
         found = " and ".join(sources) or "none"
         raise InputError(f"{key}: needs one of path, url, openml or loader, and has {found}.")
     return spec
+
+
+def _by(value: Any, key: str) -> tuple[BySpec, ...]:
+    """From names, and mappings of names to their cuts."""
+    specs = []
+    for item in as_list(value):
+        for column, given in item.items() if isinstance(item, dict) else [(item, None)]:
+            cuts = converted(
+                _sequence(given) or as_list(given), tuple[float, ...], f"{key}.{column}"
+            )
+            if not all(map(math.isfinite, cuts)):
+                raise InputError(f"{key}.{column}: expected numbers to cut at, got {given!r}.")
+            specs.append(BySpec(str(column), tuple(sorted(set(cuts)))))
+    return tuple({spec.column: spec for spec in specs}.values())
 
 
 def _name_lists(keys: Config, fields: set[str]) -> Config:
@@ -229,16 +246,18 @@ def models(
     ]
 
 
-def with_target_transform(models: Config, transform: Any) -> Config:
-    """Each model with the run's transform, unless it has its own or is the baseline."""
-    if transform is None:
-        return models
+def with_shared_keys(config: Config) -> Config:
+    """The models, with the keys that the run sets for all that it fits but the baseline."""
     shared = {
-        "target_transform": converted(transform, Literal["standard", "log"], "target_transform")
+        key: converted(config[key], _types(ModelSpec)[key], key)
+        for key in FOR_EVERY_MODEL
+        if config.get(key) is not None
     }
     return {
-        name: shared | keys if isinstance(keys, dict) and name != "baseline" else keys
-        for name, keys in models.items()
+        name: shared | keys
+        if isinstance(keys, dict) and name != "baseline" and "column" not in keys
+        else keys
+        for name, keys in config["models"].items()
     }
 
 
@@ -298,6 +317,12 @@ def _model(name: str, keys: Config, files: Sequence[str]) -> ModelSpec:
     chosen = None if chosen is None else metric(chosen, f"{key}.search.metric")
     keys.pop("name", None)
     keys |= _name_lists(keys, NAME_LISTS)
+    if isinstance(column := keys.get("column"), dict):
+        keys["column"] = {str(label): str(own) for label, own in column.items()}
+    elif column is not None:
+        keys["column"] = list(map(str, as_list(column)))
+    if isinstance(keys.get("predictions"), str):
+        keys["predictions"] = os.path.abspath(os.path.expanduser(keys["predictions"]))
     spec = _build(
         ModelSpec,
         keys | {"preprocess": _steps(keys.get("preprocess", "standard"), f"{key}.preprocess")},
@@ -306,11 +331,25 @@ def _model(name: str, keys: Config, files: Sequence[str]) -> ModelSpec:
         name=str(name),
         search=_build(SearchSpec, search, f"{key}.search.", metric=chosen),
     )
-    _check_estimators(spec, key, files)
+    if spec.column or spec.predictions or spec.match:
+        _check_made_elsewhere(spec, key)
+    else:
+        _check_estimators(spec, key, files)
     if isinstance(spec.threshold, float) and not math.isfinite(spec.threshold):
         raise InputError(f"{key}.threshold: expected a number or tune, got {spec.threshold}.")
     _check_space(spec.tune, spec.search, f"{key}.tune")
     return spec
+
+
+def _check_made_elsewhere(spec: ModelSpec, key: str) -> None:
+    if not spec.column:
+        raise InputError(f"{key}.column: name the column that holds the predictions.")
+    if spec.match and not spec.predictions:
+        raise InputError(f"{key}.match: it pairs the rows of a file, so name one in `predictions`.")
+    fitting = ("members", "params", "tune", "calibrate", "drop", "features", *ESTIMATORS)
+    given = [name for name in fitting if getattr(spec, name)]
+    if given := given + ["threshold: tune"] * (spec.threshold == "tune"):
+        raise InputError(f"{key}: predictions that were made elsewhere take no `{given[0]}`.")
 
 
 def _check_estimators(spec: ModelSpec, key: str, files: Sequence[str]) -> None:
@@ -407,6 +446,8 @@ def settings(config: Config, name: str) -> Settings:
     if executor.address and executor.kind == "local":
         raise InputError("executor.address: add executor=dask to use a scheduler.")
     gates = tuple(gate(item) for item in as_list(keys.pop("gates", None)))
+    if isinstance(explain := keys.get("explain"), str):
+        keys["explain"] = _SWITCHES.get(explain.lower(), [explain])
     keys["memory"] = _bytes(keys.get("memory"))
     for key, unlimited in (("jobs", -1), ("timeout", math.inf)):
         if keys.get(key) == unlimited:

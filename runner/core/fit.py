@@ -11,7 +11,7 @@ from runner.core.arrays import Array
 
 MOST_WARNINGS = 20
 """Different ones that are kept for one fit."""
-PREDICTIONS = ("test", "train")
+PREDICTIONS = ("test", "train", "shuffled")
 """The outputs that hold a `Predicted`. Any other holds plain values and arrays."""
 
 
@@ -22,6 +22,8 @@ class Predicted:
     values: Array
     probabilities: Array | None = None
     decisions: Array | None = None
+    decides: bool = True
+    """False for scores that came with no threshold, whose `values` mean nothing."""
 
     @property
     def scores(self) -> Array | None:
@@ -46,13 +48,15 @@ class Predicted:
             return None if any(array is None for array in arrays) else np.concatenate(arrays)
 
         fields = ("values", "probabilities", "decisions")
-        return cls(*(join([getattr(part, field) for part in parts]) for field in fields))
+        arrays = {field: join([getattr(part, field) for part in parts]) for field in fields}
+        return cls(**arrays, decides=all(part.decides for part in parts))
 
     def taken(self, rows: Array) -> "Predicted":
-        scores = (self.probabilities, self.decisions)
-        return Predicted(
-            self.values[rows], *(score if score is None else score[rows] for score in scores)
+        probabilities, decisions = (
+            scores if scores is None else scores[rows]
+            for scores in (self.probabilities, self.decisions)
         )
+        return Predicted(self.values[rows], probabilities, decisions, self.decides)
 
     def cut_at(self, threshold: float | None, positive: int | None) -> "Predicted":
         """Predict the positive class wherever its score reaches the threshold."""

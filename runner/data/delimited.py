@@ -42,6 +42,8 @@ def read(text: str, spec: DatasetSpec, source: str) -> RawTable:
     if found.header and len(found.header) in widths:
         width = len(found.header)
     wanted = {layout.tidy(name).casefold() for name in spec.features}
+    if spec.predicted is not None:  # The target alone is enough to score predictions.
+        wanted.add((spec.target or "").casefold())
     if width < 2 and "".join(found.header or ["?"]).casefold() not in wanted:
         raise InputError(
             f"{source} has only one column. If it has another separator, name it, as in sep=':'."

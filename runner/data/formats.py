@@ -18,6 +18,8 @@ from runner.specs import DatasetSpec
 
 CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "gb18030", "cp932", "cp949")
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16")
+_HEAD_START = 0.01
+"""In confidence, for cp1252. A few Western words fit cp1250 about as well."""
 _BETWEEN_WORDS = bytes.maketrans(bytes(range(32, 64)), b" " * 32)
 _NOT_READ = {
     **dict.fromkeys((".pkl", ".pickle", ".joblib"), "a pickle"),
@@ -79,17 +81,16 @@ def _decoded(
     words = (
         b"" if raw.isascii() else b" ".join(dict.fromkeys(raw.translate(_BETWEEN_WORDS).split()))
     )
-    encoding = (
-        spec.encoding
-        or chardet.detect(
-            words,
-            max_bytes=len(words) + 1,
-            include_encodings=[*_UNICODE, *code_pages],
-            no_match_encoding=code_pages[0],
-            compat_names=False,
-        )["encoding"]
-        or "utf-8"
+    guesses = chardet.detect_all(
+        words,
+        ignore_threshold=True,
+        max_bytes=len(words) + 1,
+        include_encodings=[*_UNICODE, *code_pages],
+        no_match_encoding=code_pages[0],
+        compat_names=False,
     )
+    best = max(guesses, key=lambda g: g["confidence"] + _HEAD_START * (g["encoding"] == "cp1252"))
+    encoding = spec.encoding or best["encoding"] or "utf-8"
     try:
         return raw.decode(encoding).removeprefix("\ufeff"), encoding.lower()
     except (LookupError, UnicodeError) as error:

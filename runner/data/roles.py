@@ -12,15 +12,16 @@ import pyarrow.compute as pc
 
 from runner.core.arrays import Array
 from runner.core.errors import InputError, counted, hint
+from runner.core.grouping import Grouping
 from runner.core.target import Target
-from runner.data import given, sources, times
+from runner.data import bands, given, sources, times
 from runner.data.calendar import with_parts
 from runner.data.columns import ColumnParser
 from runner.data.layout import find_column
 from runner.data.screening import row_hashes
-from runner.data.table import Column, Dataset, Kind, RawTable
+from runner.data.table import NOT_IN_FEATURES, Column, Dataset, Kind, RawTable
 from runner.data.target import read_target
-from runner.specs import DatasetSpec
+from runner.specs import BySpec, DatasetSpec
 
 _SINGLE = ("target", "group", "time", "weight", "fold")
 _KINDS: dict[str, Kind] = {
@@ -55,6 +56,12 @@ class LoadedDataset:
     """The target, and the columns that would be features if they were not empty."""
     identifier: Column | None
     """The first identifier that tells every row from the others."""
+    groupings: list[Grouping]
+    """One for each column of `by`."""
+    aside: dict[str, Column]
+    """The spec's `predicted` and `matched` columns, under the names that it has for them."""
+    has_target: Array
+    """Which of the table's rows are the dataset's."""
 
 
 class _Role(NamedTuple):
@@ -88,7 +95,7 @@ def load(spec: DatasetSpec, cache: Path) -> LoadedDataset:
     features = [column for column in columns if roles[column.name].name == column.kind]
     when = times.read(parser, named["time"], kinds.get(named["time"])) if "time" in named else None
     calendar = times.calendar(when) if when and spec.date_parts and when.name not in roles else None
-    if not features and not calendar:
+    if not features and not calendar and spec.predicted is None:
         raise InputError(
             f"datasets.{spec.name}: no column is left as a feature. One that looks like an "
             "identifier is used if it is named in `numeric` or `categorical`."
@@ -116,6 +123,9 @@ def load(spec: DatasetSpec, cache: Path) -> LoadedDataset:
         rows=table.rows,
         lines=table.lines,
         table_hash=table_hash,
+        groupings=[_grouping(parser, by, kinds, [outcome, *columns]) for by in spec.by],
+        aside=_aside(parser),
+        has_target=known,
         other_columns=[
             outcome,
             *(column for column in columns if roles[column.name].name == "dropped"),
@@ -143,7 +153,12 @@ def _left_out_columns(
         if target in wanted:
             raise InputError(f"datasets.{spec.name}.features: {target!r} is the target.")
         others = (name for name in table.names if name not in wanted and name != target)
-        roles = dict.fromkeys(others, _Role("dropped", "not in `features`"))
+        roles = dict.fromkeys(others, _Role("dropped", NOT_IN_FEATURES))
+    roles |= dict.fromkeys(_matched(table, spec).values(), _Role("identifier", "it matches rows"))
+    for name in _predicted(table, spec).values():
+        if name == target:
+            raise InputError(f"models: {name!r} is the target, and so no column of predictions.")
+        roles[name] = _Role("predictions", "made elsewhere")
     for key, role in (("drop", "dropped"), ("identifiers", "identifier")):
         names = [_find(table, spec, key, name) for name in getattr(spec, key)]
         if target in names:
@@ -152,6 +167,39 @@ def _left_out_columns(
             )
         roles |= dict.fromkeys(names, _Role(role, "as asked"))
     return roles
+
+
+def _predicted(table: RawTable, spec: DatasetSpec) -> dict[str, str]:
+    names = spec.predicted or ()
+    return {name: find_column(name, table.names, "models: column", table.source) for name in names}
+
+
+def _matched(table: RawTable, spec: DatasetSpec) -> dict[str, str]:
+    """Less `row` and `line`, which need no column."""
+    return {
+        name: find_column(name, table.names, "models: match", table.source)
+        for name in spec.matched
+        if name in table.names or name not in ("row", "line")
+    }
+
+
+def _aside(parser: ColumnParser) -> dict[str, Column]:
+    predicted, matched = _predicted(parser.table, parser.spec), _matched(parser.table, parser.spec)
+    return {given: parser.column(name, labels=True) for given, name in predicted.items()} | {
+        given: parser.complete(name, "match", "text") for given, name in matched.items()
+    }
+
+
+def _grouping(
+    parser: ColumnParser, by: BySpec, kinds: dict[str, Kind], parsed: list[Column]
+) -> Grouping:
+    name = _find(parser.table, parser.spec, "by", by.column)
+    column = next((c for c in parsed if c.name == name), None) or parser.column(
+        name, kinds.get(name)
+    )
+    if by.cuts and column.kind != "number":
+        raise InputError(f"datasets.{parser.spec.name}.by: {name!r} holds no numbers to cut.")
+    return bands.grouping(column, by.cuts)
 
 
 def _rows_with_a_target(

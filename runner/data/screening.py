@@ -41,6 +41,8 @@ def duplicate_share(dataset: Dataset, folds: Sequence[Fold]) -> float:
 
     Few columns of few values repeat by themselves, as a table with each column shuffled shows.
     """
+    if not dataset.inputs:
+        return 0.0
     columns = [*(column.values for column in dataset.features or dataset.inputs), dataset.target.y]
     share = crossing_share(row_hashes(columns), folds)
     if share < 0.05:

@@ -212,6 +212,16 @@ METRICS = [
     ),
     replace(
         _by_class(
+            "fnr",
+            "Share of actual positives that are missed.",
+            lambda sample: 1 - averaged(recall, "plain", sample),
+            NO_POSITIVE,
+        ),
+        two_classes=True,
+        higher=False,
+    ),
+    replace(
+        _by_class(
             "positive_likelihood_ratio",
             "Recall over the false positive rate: how much a positive answer raises the odds.",
             lambda s: averaged(recall, "plain", s) / (1 - _specificity(s)),
@@ -285,3 +295,14 @@ METRICS = [
         rows_to_bin=50 * _BINS,
     ),
 ]
+
+FLAGGED = Metric(
+    "flagged",
+    "labels",
+    True,
+    "Share of rows that are predicted to be positive.",
+    lambda sample: sample.counts.predicted[:, _positive(sample)] / sample.total,
+    UNIT,
+    is_row_mean=True,
+)
+"""Neither more nor less is better, so it describes subgroups, and ranks nothing."""

@@ -18,7 +18,7 @@ RMSE of one row is its absolute error."""
 UNIT = (0.0, 1.0)
 LOSS = (0.0, math.inf)
 _ONE_SIDED = (
-    *("recall", "precision", "specificity", "fpr"),
+    *("recall", "precision", "specificity", "fpr", "fnr"),
     *("positive_likelihood_ratio", "negative_likelihood_ratio"),
 )
 
@@ -71,9 +71,9 @@ class Metric:
 
     def counted_class(self, target: Target) -> int | None:
         """The class of whose rows it is a plain share, if there is one."""
-        if target.positive is None or self.kind not in ("recall", "specificity", "fpr"):
+        if target.positive is None or self.kind not in ("recall", "fnr", "specificity", "fpr"):
             return None
-        return target.positive if self.kind == "recall" else 1 - target.positive
+        return target.positive if self.kind in ("recall", "fnr") else 1 - target.positive
 
     @property
     def weighs_classes(self) -> bool:
@@ -98,6 +98,8 @@ class Metric:
         return (self.needs == "numbers") == (target.task == "regression")
 
     def lacks(self, sample: Sample) -> str | None:
+        if self.needs == "labels" and not sample.has_labels:
+            return "the scores have no `threshold`"
         if self.needs == "probabilities" and not sample.has_probabilities:
             return "the model gives no probabilities"
         if self.needs == "scores" and sample.scores is None:

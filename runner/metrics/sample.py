@@ -46,6 +46,7 @@ class Sample:
     """How often each row counts: 1, 0 for padding, or a bootstrap's draw."""
     row_weights: Array | None
     features: Array
+    has_labels: bool = True
     _rankings: dict[int, Ranking] = field(default_factory=dict)
 
     @classmethod
@@ -68,6 +69,7 @@ class Sample:
             copies=np.arange(index.shape[1]) < sizes[:, None],
             row_weights=None if target.weights is None else target.weights[index],
             features=np.array(features),
+            has_labels=all(answers.decides for answers in predicted),
         )
 
     def resampled(self, copies: Array) -> "Sample":

@@ -101,15 +101,23 @@ class Refitted:
         """A function that gives the probability of each of `classes_`, a column each."""
         if not self._gives("predict_proba"):
             raise NoSuchAnswer("This model gives no probabilities.")
-        return lambda data: self._warning_of_differences(data).probabilities
+
+        def predict_proba(data: Any) -> Array | None:
+            return self._warning_of_differences(data).probabilities
+
+        return predict_proba
 
     @property
     def decision_function(self) -> Callable[[Any], Any]:
         """As in scikit-learn, for a model that has one in place of probabilities."""
         if self._gives("predict_proba") or not self._gives("decision_function"):
             raise NoSuchAnswer("This model has no decision function.")
-        columns = 1 if len(self.classes_) == 2 else slice(None)
-        return lambda data: np.asarray(self._warning_of_differences(data).decisions)[:, columns]
+
+        def decision_function(data: Any) -> Array:
+            decisions = np.asarray(self._warning_of_differences(data).decisions)
+            return decisions[:, 1] if len(self.classes_) == 2 else decisions
+
+        return decision_function
 
     def score(self, data: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy or R², as scikit-learn's own estimators give."""

@@ -10,6 +10,7 @@ from runner.models.fit_spec import Abilities, FitSpec, is_the_baseline
 from runner.models.own_code import OwnCode
 from runner.planning.requests import KeyedSpec, Request
 from runner.planning.strategies.ensemble import Ensemble
+from runner.planning.strategies.made_elsewhere import MadeElsewhere
 from runner.planning.strategies.search import SearchSpace
 from runner.planning.tuning import Tuning
 from runner.specs import TUNED, CandidateSpec
@@ -20,7 +21,7 @@ class Candidate:
     """What it takes to get one candidate's result on any fold of its dataset."""
 
     spec: CandidateSpec
-    source: KeyedSpec | SearchSpace | Ensemble
+    source: KeyedSpec | SearchSpace | Ensemble | MadeElsewhere
     """Each kind has `request`, `most_fits`, `tuning`, and `claims` on the store."""
     outputs: tuple[str, ...]
     threshold: float | None
@@ -34,7 +35,7 @@ class Candidate:
     @property
     def fit_specs(self) -> list[FitSpec]:
         """Its own, of which an ensemble has none."""
-        return [] if isinstance(self.source, Ensemble) else [self.source.fit_spec]
+        return [] if isinstance(self.source, Ensemble | MadeElsewhere) else [self.source.fit_spec]
 
     @property
     def is_baseline(self) -> bool:
@@ -47,6 +48,11 @@ class Candidate:
             if isinstance(self.source, Ensemble)
             else []
         )
+
+    @property
+    def made_elsewhere(self) -> str:
+        """Where its predictions came from, if no fit makes them."""
+        return self.source.origin if isinstance(self.source, MadeElsewhere) else ""
 
     def request(self, fold: Fold) -> Request:
         return self.source.request(fold, self.outputs)

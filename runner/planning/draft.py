@@ -53,7 +53,7 @@ def draft_of(spec: BoardSpec, loaded: LoadedDataset, sklearn_config: dict[str, A
     for candidate in spec.candidates:
         model = candidate.model
         fit_spec = fit_spec_for(model, dataset.target, sklearn_config, _hidden(model, loaded))
-        if fit_spec:
+        if fit_spec and dataset.inputs:
             _check_against_the_data(fit_spec, loaded, spec.dataset_label)
         if reason := _why_left_out(model, fit_spec, dataset):
             left_out.setdefault(reason, {})[model.name.removesuffix(TUNED)] = None
@@ -72,7 +72,11 @@ def draft_of(spec: BoardSpec, loaded: LoadedDataset, sklearn_config: dict[str, A
     notes = [f"Left out, {reason}: {listed(names)}." for reason, names in left_out.items()]
     models = [entrant.spec.model for entrant in entrants]
     return Draft(
-        spec, loaded, metrics, entrants if fit_specs else [], notes + _notes(spec, dataset, models)
+        spec,
+        loaded,
+        metrics,
+        entrants if fit_specs or any(model.column for model in models) else [],
+        notes + _notes(spec, dataset, models),
     )
 
 
@@ -131,6 +135,10 @@ def members_of(ensemble: ModelSpec, draft: Draft) -> list[str]:
 
 
 def _why_left_out(model: ModelSpec, fit_spec: FitSpec | None, dataset: Dataset) -> str | None:
+    if model.column:
+        return None
+    if not dataset.inputs and not is_the_baseline(model, fit_spec):
+        return "as there is no feature"
     if fit_spec is None and model.members is None:
         return f"with no estimator for {dataset.target.task}"
     if model.max_rows and len(dataset.target.y) > model.max_rows:

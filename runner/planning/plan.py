@@ -9,6 +9,7 @@ from runner.core.errors import InputError
 from runner.core.fit import Skipped
 from runner.core.fold import Fold
 from runner.data import folds as fold_checks
+from runner.data import imported
 from runner.data.roles import LoadedDataset
 from runner.data.table import Dataset
 from runner.metrics import registry
@@ -24,6 +25,7 @@ from runner.planning.preflight import Preflight
 from runner.planning.requests import KeyedSpec, Strategy
 from runner.planning.strategies.ensemble import Ensemble
 from runner.planning.strategies.every_candidate import EveryCandidate
+from runner.planning.strategies.made_elsewhere import MadeElsewhere
 from runner.planning.strategies.race import Race
 from runner.planning.strategies.search import SearchSpace
 from runner.specs import (
@@ -127,39 +129,34 @@ class Plan:
             Keying(dataset, self.fingerprints),
             InnerSplitter(dataset, folds, self.preflight),
         )
-        sources: dict[str, KeyedSpec | SearchSpace] = {
+        fitted: dict[str, KeyedSpec | SearchSpace] = {
             spec.label: SearchSpace(fit_spec, tuning, keying, splitter, self.preflight)
             if tuning
             else keying.keyed(fit_spec)
             for spec, fit_spec, tuning in draft.entrants
             if fit_spec
         }
+        outputs = ("test", "train") if self.experiment.settings.train_scores else ("test",)
         candidates = []
         for spec, fit_spec, tuning in draft.entrants:
-            code, source = OwnCode(), sources.get(spec.label)
-            used = [spec.label] if fit_spec else members_of(spec.model, draft)
-            for own in (sources[label] for label in used):
-                code.add(self.fingerprints.of(own.fit_spec, own.tuning, tuning).code)
-            ensemble = (
-                Ensemble(
-                    spec.label,
-                    [(label, sources[label]) for label in used],
-                    tuning,
-                    keying,
-                    splitter,
+            source: KeyedSpec | SearchSpace | Ensemble | MadeElsewhere
+            if fit_spec:
+                source, used = fitted[spec.label], [spec.label]
+            elif tuning:
+                used = members_of(spec.model, draft)
+                members = [(label, fitted[label]) for label in used]
+                source = Ensemble(spec.label, members, tuning, keying, splitter)
+            else:
+                source, used = (
+                    MadeElsewhere(imported.read(spec.model, draft.loaded, folds), folds),
+                    [],
                 )
-                if tuning and not source
-                else None
-            )
-            fixed = (
-                None
-                if dataset.target.positive is None or isinstance(spec.model.threshold, str)
-                else spec.model.threshold
-            )
-            outputs = ("test", "train") if self.experiment.settings.train_scores else ("test",)
-            candidates.append(
-                Candidate(spec, ensemble or sources[spec.label], outputs, fixed, code)
-            )
+            code = OwnCode()
+            for own in (fitted[label] for label in used):
+                code.add(self.fingerprints.of(own.fit_spec, own.tuning, tuning).code)
+            threshold = spec.model.threshold if dataset.target.positive is not None else None
+            fixed = None if isinstance(threshold, str) else threshold
+            candidates.append(Candidate(spec, source, outputs, fixed, code))
         return PlannedBoard(draft.spec, draft.loaded, folds, draft.metrics, candidates, draft.notes)
 
     def _folds(self, draft: Draft) -> list[Fold]:
@@ -227,7 +224,7 @@ class Plan:
                 candidate.check(Abilities("an ensemble", probabilities=True, scores=True))
         choosers = {c.source.tuning.inner: c for c in checked if c in to_fit and c.source.tuning}
         for inner, candidate in choosers.items():
-            assert not isinstance(candidate.source, KeyedSpec)
+            assert isinstance(candidate.source, SearchSpace | Ensemble)
             for fold in board.folds:
                 candidate.source.splitter.of(
                     fold, inner, candidate.spec.model.name.removesuffix(TUNED)
@@ -243,6 +240,7 @@ def _racing(board: PlannedBoard, never_stopped: Container[str]) -> dict[Candidat
         if not (
             candidate.is_baseline
             or candidate.members
+            or candidate.made_elsewhere
             or candidate.spec.label in members
             or candidate.spec.label in never_stopped
         )

@@ -44,10 +44,19 @@ class KeyedSpec:
     def claims(self, folds: Sequence[Fold]) -> list[str]:
         return [self.key_prefix + fold.key for fold in folds]
 
-    def request(self, fold: Fold, outputs: tuple[str, ...] = ("test",)) -> "FitRequest":
+    def request(
+        self, fold: Fold, outputs: tuple[str, ...] = ("test",), fewer: Fold | None = None
+    ) -> "FitRequest":
+        """`fewer` is the fold with only some of its training rows."""
         # A search's fit may be asked for twice in one run, and not with the same outputs.
-        extra = "".join(f"-{name}" for name in outputs[1:]) if self.key_prefix.endswith("-") else ""
-        return FitRequest(self.key_prefix + fold.key + extra, self, fold, outputs)
+        extra = "-train" * ("train" in outputs and self.key_prefix.endswith("-"))
+        key = self.key_prefix + fold.key + extra + variant(outputs, fewer)
+        return FitRequest(key, self, fewer or fold, outputs)
+
+
+def variant(outputs: tuple[str, ...], fewer: Fold | None) -> str:
+    """What sets a key apart from that of the leaderboard's own fit on the fold."""
+    return "-shuffled" * ("shuffled" in outputs) + (f"-{fewer.key}" if fewer else "")
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.summary import Analysis
 from runner.core.errors import counted, listed
 from runner.core.target import Target
-from runner.data.table import FEATURE_ROLES
-from runner.report import changes, faults, figures, method, tables
+from runner.data.table import FEATURE_ROLES, NOT_IN_FEATURES
+from runner.report import changes, faults, figures, method, sections, tables
 from runner.report.slider import slider
 from runner.report.view import (
     BoardView,
@@ -99,7 +99,7 @@ def data_notes(record: BoardRecord) -> list[str]:
     unused = [
         f"{name} ({role}: {why})"
         for name, role, why in record.roles
-        if role in ("identifier", "dropped")
+        if role in ("identifier", "dropped") and why != NOT_IN_FEATURES
     ]
     return [*([f"Not features: {listed(unused, 8)}."] if unused else []), *record.notes]
 
@@ -120,11 +120,12 @@ def _board(
     models = []
     for model in sound[:room]:
         diagnostics = drawn.get(model.label) or Diagnostics(leaderboard.board, model)
-        models.append(
-            ModelView(model.label, tables.confusion(diagnostics), tables.per_class(diagnostics))
-        )
+        if diagnostics.predicted.decides:
+            models.append(
+                ModelView(model.label, tables.confusion(diagnostics), tables.per_class(diagnostics))
+            )
     note = "Counts are pooled over folds, with each row once a repeat."
-    if len(models) < len(sound):
+    if room < len(sound):
         note += (
             f" The first {len(models)} of {len(sound)} models are shown; `report RUN "
             "'models=[NAME]'` shows another."
@@ -138,7 +139,8 @@ def _board(
     pictures = list(
         figures.of_board(leaderboard, list(drawn.values()), styles, 4 if crowded else 1)
     )
-    for figure in pictures:
+    added = list(sections.of_board(leaderboard, styles))
+    for figure in (*pictures, *(figure for section in added for figure in section.figures)):
         figure.name = f"{title}-{figure.name}"
     credit = record.spec.get("credit")
     return BoardView(
@@ -157,5 +159,6 @@ def _board(
         figures=pictures,
         models=models,
         models_note=note,
+        sections=added,
         slider=slider(leaderboard, list(drawn.values())),
     )

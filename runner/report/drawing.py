@@ -128,6 +128,8 @@ def _intervals(chart: Chart) -> Figure:
             -0.025, index, name, ha="right", va="center", transform=axes.get_yaxis_transform()
         )
     axes.autoscale_view()
+    if isinstance(chart.guide, float):
+        axes.axvline(chart.guide, color=MUTED, linewidth=0.9, linestyle=":")
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.yaxis.set_visible(False)
     axes.spines["left"].set_visible(False)

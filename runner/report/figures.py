@@ -34,13 +34,13 @@ class Styles:
         return Series(
             model.label,
             self.of(model.label, model.model.record.baseline),
-            _floats(x),
-            _floats(y),
+            floats(x),
+            floats(y),
             **more,
         )
 
 
-def _floats(values: Iterable[float]) -> list[float]:
+def floats(values: Iterable[float]) -> list[float]:
     return [float(f"{value:.7g}") for value in values]
 
 
@@ -56,7 +56,7 @@ def _interval(leaderboard: Leaderboard, models: Sequence[ScoredModel]) -> dict[s
         if score.low is not None and score.high is not None
     ]
     return (
-        {"low": _floats(e[0] for e in ends), "high": _floats(e[1] for e in ends)}
+        {"low": floats(e[0] for e in ends), "high": floats(e[1] for e in ends)}
         if len(ends) == len(scores)
         else {}
     )
@@ -181,7 +181,7 @@ def _sweeps(leaderboard: Leaderboard, styles: Styles) -> Iterator[Figure]:
         series = []
         for label, points in list(lines.items())[:5]:
             points = sorted(points, key=lambda point: point[0])[:: 1 + len(points) // 101]
-            x, y = _floats(p[0] for p in points), _floats(leaderboard.mean(p[1]) for p in points)
+            x, y = floats(p[0] for p in points), floats(leaderboard.mean(p[1]) for p in points)
             ends: dict[str, Any] = (
                 _interval(leaderboard, [p[1] for p in points]) if len(lines) == 1 else {}
             )
@@ -200,16 +200,16 @@ def _pair(
 ) -> Iterator[Figure]:
     if not named:
         return
-    x = _floats(GRID[::thin])
+    x = floats(GRID[::thin])
     roc, recall = [], []
     for label, style, curves in named:
-        own = _floats(curves.own)
+        own = floats(curves.own)
         text = f"{label} ({number(curves.auc, 3)})"
         roc.append(
-            Series(text, style, [0, *x], [0, *_floats(curves.tpr[::thin])], mark=(own[0], own[1]))
+            Series(text, style, [0, *x], [0, *floats(curves.tpr[::thin])], mark=(own[0], own[1]))
         )
         recall.append(
-            Series(label, style, x, _floats(curves.precision[::thin]), mark=(own[1], own[2]))
+            Series(label, style, x, floats(curves.precision[::thin]), mark=(own[1], own[2]))
         )
     marks = "averaged over folds. A marker is the model's own threshold"
     chart = Chart(
@@ -278,13 +278,13 @@ def _errors(leader: Diagnostics, styles: Styles, thin: int) -> Iterator[Figure]:
     of = f"of {label}, on held-out rows" + (
         f" ({len(rows)} drawn at random)." if len(rows) < len(leader.y) else "."
     )
-    cloud = Series("", styles.of(label), _floats(actual), _floats(predicted))
+    cloud = Series("", styles.of(label), floats(actual), floats(predicted))
     yield Figure(
         "predicted",
         f"Predicted against actual values {of}",
         Chart("cloud", "actual", "predicted", [cloud], "diagonal"),
     )
-    cloud = Series("", styles.of(label), _floats(predicted), _floats(actual - predicted))
+    cloud = Series("", styles.of(label), floats(predicted), floats(actual - predicted))
     yield Figure(
         "residuals",
         f"Residuals {of}",
@@ -296,7 +296,7 @@ def ranks(overall: Overall, styles: Styles) -> Figure | None:
     if overall.p is None:
         return None
     baselines = {board.baseline.label for board in overall.boards if board.baseline}
-    pairs = list(zip(overall.models, _floats(overall.mean_ranks), strict=True))[:_MOST_INTERVALS]
+    pairs = list(zip(overall.models, floats(overall.mean_ranks), strict=True))[:_MOST_INTERVALS]
     series = [Series(label, styles.of(label, label in baselines), [rank]) for label, rank in pairs]
     bars = overall.cliques(len(series))
     caption = (

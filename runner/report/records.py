@@ -2,17 +2,21 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
+from msgspec.structs import astuple
 
 from runner.analysis.leaderboard import Leaderboard
-from runner.analysis.scoring import fold_results, only_tested
+from runner.analysis.scoring import ScoredModel, fold_results, only_tested
 from runner.analysis.tested import Tested
+from runner.analysis.weak_spots import error_of, largest_errors
+from runner.core.arrays import Array
 from runner.core.fit import Fit, Predicted
 from runner.report.escaping import spreadsheet
+from runner.store.explanation import Explanation
 from runner.store.record import Board, Model
 
 SCORES = ("dataset", "split", "model", "repeat", "fold", "metric", "value", "status", "reason")
@@ -29,7 +33,9 @@ LEADERBOARD = (
     "high",
     "p_vs_best",
     "corrected",
+    *("fit_seconds", "predict_seconds", "gap", "gap_low", "gap_high"),
 )
+FOLDS = ("dataset", "split", "repeat", "fold", "row", "line", "set")
 Record = tuple[Any, ...]
 
 
@@ -74,7 +80,96 @@ def leaderboard(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
                     ranked.corrected
                     if (model, metric) == (ranked.leader, ranked.metric.name)
                     else None,
+                    model.seconds("fit"),
+                    model.seconds("predict"),
+                    *(astuple(s.gap) if s.gap else [None] * 3),
                 )
+
+
+def _models(leaderboards: Sequence[Leaderboard]) -> Iterator[tuple[Record, Board, ScoredModel]]:
+    for ranked in leaderboards:
+        record = ranked.board.record
+        yield from (
+            ((record.dataset, record.split, m.label), ranked.board, m) for m in ranked.models
+        )
+
+
+def _explained(leaderboards: Sequence[Leaderboard]) -> Iterator[tuple[Record, Board, Explanation]]:
+    for start, board, model in _models(leaderboards):
+        if explanation := model.model.record.explanation:
+            yield start, board, explanation
+
+
+def times(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
+    """Apart from scores.csv, which is the same whenever a run is repeated."""
+    for start, board, model in _models(leaderboards):
+        if model.seconds("fit") is None:
+            continue
+        fits = model.model.fits() if model.failures else [Fit(info, {}) for info in model.infos]
+        for fold, fit in zip(board.folds, fits, strict=False):
+            if isinstance(fit, Fit):
+                yield (
+                    *start,
+                    fold.repeat,
+                    fold.number,
+                    fit.info.fit_seconds,
+                    fit.info.predict_seconds,
+                )
+
+
+def subgroups(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
+    for ranked in leaderboards:
+        record = ranked.board.record
+        for group in ranked.subgroups:
+            start = record.dataset, record.split, group.model, group.column, group.group, group.rows
+            yield from ((*start, name, *astuple(s.estimate)) for name, s in group.scores.items())
+
+
+def importance(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
+    for start, _, found in _explained(leaderboards):
+        yield from (
+            (*start, name, found.metric, *astuple(e)) for name, e in found.importance.items()
+        )
+
+
+def learning_curve(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
+    for start, _, found in _explained(leaderboards):
+        yield from ((*start, rows, found.metric, *astuple(e)) for rows, e in found.curve.items())
+
+
+def weak_spots(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
+    for start, board, found in _explained(leaderboards):
+        for spot in found.weak_spots:
+            error = error_of(board.target).name, *astuple(spot.error)
+            yield *start, spot.column, spot.group, spot.rows, *error, spot.elsewhere
+
+
+def worst_rows(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
+    for start, board, model in _models(leaderboards):
+        if model.model.record.explanation:
+            yield from ((*start, *row) for row in worst_rows_of(board, model))
+
+
+def worst_rows_of(board: Board, model: ScoredModel) -> Iterator[Record]:
+    folds = only_tested(fold_results(board, model.model, model.model.fits()))
+    (rows, answers, _), errors = largest_errors(board.target, folds)
+    predicted = answer_columns(answers, board.target.labels)["predicted"]
+    columns = board.rows[rows], board.lines[rows], _actual(board, rows), predicted, errors
+    return zip(*(column.tolist() for column in columns), strict=True)
+
+
+_MODEL, _ESTIMATE = ("dataset", "split", "model"), ("metric", "value", "low", "high")
+TABLES: dict[str, tuple[Sequence[str], Callable[[Sequence[Leaderboard]], Iterator[Record]]]] = {
+    "scores": (SCORES, scores),
+    "leaderboard": (LEADERBOARD, leaderboard),
+    "times": ((*_MODEL, "repeat", "fold", "fit_seconds", "predict_seconds"), times),
+    "subgroups": ((*_MODEL, "column", "group", "rows", *_ESTIMATE), subgroups),
+    "importance": ((*_MODEL, "column", *_ESTIMATE), importance),
+    "learning_curve": ((*_MODEL, "rows", *_ESTIMATE), learning_curve),
+    "weak_spots": ((*_MODEL, "column", "group", "rows", *_ESTIMATE, "elsewhere"), weak_spots),
+    "worst_rows": ((*_MODEL, "row", "line", "actual", "predicted", "error"), worst_rows),
+}
+"""Each is a CSV file of the run, if it has rows, and a DataFrame of the Python result."""
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Record]) -> bytes:
@@ -119,7 +214,6 @@ def predictions(board: Board, model: Model) -> Any:
         return pd.DataFrame()
     rows, answers, _ = Tested.pooled(only_tested(fold_results(board, model, fits)))
     sizes = [len(fold.test) for fold in folds]
-    actual, predicted = target.y[rows], answers.values
     columns = {
         "dataset": board.record.dataset,
         "split": board.record.split,
@@ -128,12 +222,52 @@ def predictions(board: Board, model: Model) -> Any:
         "fold": np.repeat([fold.number for fold in folds], sizes),
         "row": board.rows[rows],
         "line": board.lines[rows],
-        "actual": target.labels[actual] if target.classes else actual,
-        "predicted": target.labels[predicted] if target.classes else predicted,
+        "actual": _actual(board, rows),
     }
+    return pd.DataFrame(columns | answer_columns(answers, target.labels, target.classes))
+
+
+def _actual(board: Board, rows: Array) -> Array:
+    y = board.target.y[rows]
+    return np.asarray(board.target.labels[y] if board.target.classes else y)
+
+
+def answer_columns(
+    answers: Predicted, labels: Array, classes: Sequence[str] = ()
+) -> dict[str, Array]:
+    """`predicted`, and a probability or a decision value for each class."""
+    predicted = labels[answers.values] if len(labels) else answers.values
+    columns = {"predicted": predicted if answers.decides else np.full(len(predicted), None)}
     if answers.scores is not None:
-        kind = _kind(answers)
-        columns |= {
-            f"{kind}_{name}": answers.scores[:, index] for index, name in enumerate(target.classes)
-        }
-    return pd.DataFrame(columns)
+        names = (f"{_kind(answers)}_{name}" for name in classes or labels.tolist())
+        columns |= zip(names, answers.scores.T, strict=True)
+    return columns
+
+
+def folds(boards: Sequence[Board]) -> Iterator[Any]:
+    """A DataFrame for each side of each fold."""
+    import pandas as pd
+
+    for board in boards:
+        for fold in board.folds:
+            for side, rows in (("train", fold.train), ("test", fold.test)):
+                place = board.record.dataset, board.record.split, fold.repeat, fold.number
+                values = *place, board.rows[rows], board.lines[rows], side
+                yield pd.DataFrame(dict(zip(FOLDS, values, strict=True)))
+
+
+def write_csv(stream: BinaryIO, names: Sequence[str], frames: Iterable[Any]) -> None:
+    """Many rows, quickly, and with no text that a spreadsheet would run."""
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    stream.write(as_csv([spreadsheet(name) for name in names], []))
+    for frame in frames:
+        for name in frame.select_dtypes(exclude=["number", "bool"]):
+            cells = frame[name].astype("str")
+            risky = cells.str.match(r"\s*[-=+@]")
+            frame[name] = cells.mask(risky, cells[risky].map(spreadsheet))
+        for name in frame.select_dtypes("bool"):
+            frame[name] = frame[name].astype("str")
+        rows = pa.Table.from_pandas(frame.reindex(columns=names), preserve_index=False)
+        arrow_csv.write_csv(rows, stream, arrow_csv.WriteOptions(include_header=False))

@@ -14,10 +14,11 @@ from runner.core.arrays import Array
 from runner.core.errors import counted, listed
 from runner.metrics.metric import Metric
 from runner.report.view import Cell, Heading, Table
+from runner.store.explanation import Estimate
 
 MOST_ROWS = 500
 _MOST_CLASSES_IN_MATRIX = 50
-_NONE = "–"
+NONE = "–"
 _CELL_NAMES = {(True, True): "TP", (True, False): "FN", (False, True): "FP", (False, False): "TN"}
 """By whether the row is positive, and whether it was predicted to be."""
 
@@ -26,15 +27,24 @@ def arrow(metric: Metric) -> str:
     return f"{metric.name} {'↑' if metric.higher else '↓'}"
 
 
+def estimate_cell(estimate: Estimate, places: int, strong: bool = False) -> Cell:
+    note = ""
+    if estimate.low is not None and estimate.high is not None:
+        between = " to " if estimate.low < 0 else "–"
+        low, high = number(estimate.low, places), number(estimate.high, places)
+        note = "" if low == high else low + between + high
+    return Cell(number(estimate.value, places), note, estimate.value, strong)
+
+
 def _score_cell(score: Score, places: int, interval: bool) -> Cell:
     if score.mean is None:
-        return Cell(_NONE)
-    note = ""
-    if interval and score.low is not None and score.high is not None:
-        between = " to " if score.low < 0 else "–"
-        low, high = number(score.low, places), number(score.high, places)
-        note = "" if low == high else low + between + high
-    return Cell(number(score.mean, places), note, score.mean, strong=score.rank == 1)
+        return Cell(NONE)
+    ends = (score.low, score.high) if interval else ()
+    return estimate_cell(Estimate(score.mean, *ends), places, strong=score.rank == 1)
+
+
+def _gap_cell(score: Score, places: int) -> Cell:
+    return estimate_cell(score.gap, places) if score.gap and score.p is not None else Cell(NONE)
 
 
 def _standing(leaderboard: Leaderboard, model: ScoredModel) -> Cell:
@@ -46,7 +56,7 @@ def _standing(leaderboard: Leaderboard, model: ScoredModel) -> Cell:
     if score.rank is None:
         return Cell("unranked")
     if model is leaderboard.leader:
-        return Cell("leader" if len(leaderboard.ranked) > 1 else _NONE, sort=2, strong=True)
+        return Cell("leader" if len(leaderboard.ranked) > 1 else NONE, sort=2, strong=True)
     if score.p is None:
         return Cell("not tested")
     return Cell(
@@ -58,7 +68,7 @@ def _time_column(models: Sequence[ScoredModel], step: str) -> tuple[Heading, lis
     seconds = [model.seconds(step) for model in models]
     unit, scale = ("s", 1) if max(time or 0 for time in seconds) >= 10 else ("ms", 1000)
     cells = [
-        Cell(_NONE)
+        Cell(NONE)
         if time is None
         else Cell(
             number(time * scale, 2 if unit == "s" else 1) + "†" * (model.shared and step == "fit"),
@@ -73,8 +83,18 @@ def leaderboard(leaderboard: Leaderboard, all_intervals: bool = True) -> Table:
     models = leaderboard.models[:MOST_ROWS]
     ranks = [model.scores[leaderboard.metric.name].rank for model in models]
     columns = [
-        (Heading("#"), [Cell(str(rank or _NONE), sort=rank) for rank in ranks]),
-        (Heading("model", False), [Cell(m.label, strong=m is leaderboard.leader) for m in models]),
+        (Heading("#"), [Cell(str(rank or NONE), sort=rank) for rank in ranks]),
+        (
+            Heading("model", False),
+            [
+                Cell(
+                    m.label,
+                    "made elsewhere" * bool(m.model.record.made_elsewhere),
+                    strong=m is leaderboard.leader,
+                )
+                for m in models
+            ],
+        ),
     ]
     for metric in sorted(leaderboard.metrics, key=lambda other: other is not leaderboard.metric):
         scores = [model.scores[metric.name] for model in models]
@@ -90,6 +110,11 @@ def leaderboard(leaderboard: Leaderboard, all_intervals: bool = True) -> Table:
                     [_standing(leaderboard, m) for m in models],
                 )
             )
+            if any(score.p is not None for score in scores):
+                meaning = "How much worse than the leader. The upper end is what it could cost you."
+                columns.append(
+                    (Heading("gap", meaning=meaning), [_gap_cell(s, places) for s in scores])
+                )
     columns += [_time_column(models, step) for step in ("fit", "predict")]
     rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
     return Table(
@@ -143,6 +168,15 @@ def _notes(leaderboard: Leaderboard) -> list[str]:
         )
     if leaderboard.baseline and any(metric.kind == "cost" for metric in leaderboard.metrics):
         notes.append("The baseline's cost is that of the cheapest constant answer.")
+    if origins := [
+        f"{model.label} is {origin}"
+        for model in leaderboard.models
+        if (origin := model.model.record.made_elsewhere)
+    ]:
+        notes.append(
+            f"Made elsewhere: {'; '.join(origins[:10])}. If such a model was trained on these "
+            "rows, its scores are too kind."
+        )
     if leaderboard.stopped:
         notes.append("A stopped model's scores are of its first folds only, and so are not ranked.")
     if any(model.shared for model in leaderboard.models):
@@ -268,7 +302,7 @@ def per_class(diagnostics: Diagnostics) -> Table:
     rows = [
         [
             Cell(name),
-            *(Cell(number(value, 3) if row[3] else _NONE) for value in row[:3]),
+            *(Cell(number(value, 3) if row[3] else NONE) for value in row[:3]),
             Cell(support),
         ]
         for name, row, support in zip(names, values, _counts(values[:, 3]), strict=True)
@@ -330,9 +364,7 @@ def matrix(found: Overall) -> Table:
         scores = {model.label: model.scores[board.metric.name] for model in board.models}
         places, count = decimals(score.mean for score in scores.values()), len(board.ranked)
         for row, label in zip(rows, labels, strict=True):
-            row.append(
-                _score_cell(scores[label], places, False) if label in scores else Cell(_NONE)
-            )
+            row.append(_score_cell(scores[label], places, False) if label in scores else Cell(NONE))
             if label in scores and (rank := scores[label].rank):
                 row[-1].shade = (1 - (rank - 1) / max(1, count - 1)) ** 2
     headings = [Heading(board.title, detail=arrow(board.metric)) for board in found.boards]

@@ -63,6 +63,16 @@ class ModelView:
 
 
 @dataclass
+class Section:
+    """One question about a dataset's models: the answer in words, and then the evidence."""
+
+    title: str
+    texts: list[str]
+    tables: list[Table]
+    figures: list[Figure]
+
+
+@dataclass
 class BoardView:
     """All that the report shows of one dataset."""
 
@@ -80,6 +90,12 @@ class BoardView:
     models: list[ModelView]
     models_note: str
     slider: dict[str, Any] | None
+    sections: list[Section] = field(default_factory=list)
+    """What `by` and `explain` add."""
+
+    @property
+    def every_figure(self) -> list[Figure]:
+        return [*self.figures, *(figure for section in self.sections for figure in section.figures)]
 
 
 @dataclass
@@ -136,4 +152,4 @@ class ReportView:
     @property
     def figures(self) -> list[Figure]:
         overall = [overall.figure for overall in self.overalls if overall.figure]
-        return [*overall, *(figure for board in self.boards for figure in board.figures)]
+        return [*overall, *(figure for board in self.boards for figure in board.every_figure)]

@@ -12,6 +12,7 @@ import msgspec
 
 from runner.core.errors import InputError, described
 from runner.core.fit import Entry, Failure, Skipped
+from runner.core.grouping import Grouping
 from runner.core.redaction import plain
 from runner.core.target import Target
 from runner.specs import MetricSpec
@@ -33,6 +34,7 @@ def write(run: Run, file: Path) -> None:
                 "lines": board.lines,
                 "times": board.times,
                 "row_ids": board.row_ids,
+                "groupings": board.groupings,
                 "metrics": plain(board.metrics),
                 "models": [model.record for model in board.models],
                 "train_scores": board.train_scores,
@@ -86,6 +88,7 @@ def _board(archive: zipfile.ZipFile, index: int, file: Path, info: RunInfo) -> B
         train_scores=content["train_scores"],
         times=content["times"],
         row_ids=content["row_ids"],
+        groupings=[Grouping(**stored) for stored in content.get("groupings", ())],
     )
 
 

@@ -13,7 +13,7 @@ import msgspec
 from runner.core.errors import InputError
 from runner.core.files import replacing, write_atomically, writing
 
-Kind = Literal["model", "predictions", "tables", "comparison", "history", "report"]
+Kind = Literal["model", "predictions", "folds", "tables", "comparison", "history", "report"]
 _HEAD_BYTES, _TAIL_BYTES = 1 << 17, 100
 # How a file of each kind starts. A page or table may come from the user's own template, and so
 # also ends with a mark.
@@ -21,6 +21,7 @@ _STARTS: dict[Kind, bytes] = {
     "model": rb"\x80.\x95.{8}\x8c\x13runner\.models\.refit\x94\x8c.Refitted",
     "predictions": rb"dataset,split,model,repeat,fold,row,line,actual,predicted"
     rb'(,(probability|decision)_[^,\n]*|,"(probability|decision)_([^"]|"")*")*\n',
+    "folds": rb"dataset,split,repeat,fold,row,line,set\n",
     "tables": rb"% Needs \\usepackage\{booktabs\}\.\n\\begin\{table\}\n\\centering\\small\n",
     "comparison": rb"<!doctype html>.{0,600}<title>Comparison \xc2\xb7 Foldboard</title>"
     rb"|# Comparison\n\nFrom [^\n]* UTC to [^\n]* UTC\.\n",

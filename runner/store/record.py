@@ -1,6 +1,6 @@
 """What a run's folder records. A change here needs a new format version and a migration."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -12,11 +12,13 @@ from runner.core.arrays import Array
 from runner.core.column_summary import ColumnSummary
 from runner.core.fit import Entry, FitResult
 from runner.core.fold import Fold
+from runner.core.grouping import Grouping
 from runner.core.keys import digest
 from runner.core.redaction import Unrecorded, plain
 from runner.core.target import Target
 from runner.specs import MetricSpec
 from runner.store import blob
+from runner.store.explanation import Explanation
 
 
 class ModelRecord(Struct):
@@ -40,10 +42,8 @@ class ModelRecord(Struct):
     members: list[str] = []
     """The labels of an ensemble's members."""
     made_elsewhere: str = ""
-    """Where its predictions came from, if it was not fitted on the board's folds.
-
-    Format 2 has a place for this, though no command writes one yet.
-    """
+    """Where its predictions came from, if it was not fitted on the board's folds."""
+    explanation: Explanation | None = None
 
 
 class BoardRecord(Struct):
@@ -198,6 +198,8 @@ class Board:
     """Each row's place in the order of time, if the dataset has one."""
     row_ids: Array | None = None
     """A hash of each row's identifier, by which another run's rows can be matched."""
+    groupings: Sequence[Grouping] = ()
+    """One for each column of `by`."""
 
     def definition(self, spec: MetricSpec) -> str:
         """Equal for two metrics of one name just when they give the same scores."""

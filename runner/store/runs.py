@@ -20,7 +20,9 @@ INFO = "run.json"
 ARCHIVE = "predictions.zip"
 _WRITTEN = (
     *(INFO, ARCHIVE, "leaderboard.html", "leaderboard.md", "leaderboard.csv", "scores.csv"),
-    *("comparison.html", "comparison.md", "figures/[0-9][0-9]*-*.svg"),
+    *("comparison.html", "comparison.md", "figures/[0-9][0-9]*-*.svg", "times.csv", "summary.md"),
+    *("subgroups.csv", "importance.csv", "learning_curve.csv", "weak_spots.csv", "worst_rows.csv"),
+    *("overall.csv", "pairs.csv"),
 )
 """The files that a run may write."""
 _OF_AN_EXPERIMENT = ("latest.html", "latest.md", "history.html")
@@ -100,7 +102,7 @@ def staged(folder: Path, run_id: str, inputs: Sequence[str] = ()) -> Iterator[Pa
             if earlier and earlier.id != run_id:
                 ownership.remove_exports(folder, inputs)
             if earlier:
-                present = [*folder.glob("comparison.*"), *folder.glob("figures/*.svg")]
+                present = [file for name in _WRITTEN for file in folder.glob(name)]
                 for file in (found.relative_to(folder) for found in present):
                     if file.as_posix() in earlier.files and file not in files:
                         (folder / file).unlink(missing_ok=True)

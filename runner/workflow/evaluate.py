@@ -1,10 +1,12 @@
 """The main job: from an experiment to a published run. The command line and Python both call it."""
 
 import importlib
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from runner.analysis import findings
 from runner.analysis.design import Design
@@ -13,6 +15,7 @@ from runner.core.errors import InputError, closest
 from runner.core.fit import Failure
 from runner.core.imports import add_import_paths
 from runner.data import roles
+from runner.execution.executor import Executor
 from runner.execution.results import Results
 from runner.execution.strategy_runner import Progress, StrategyRunner
 from runner.planning.plan import Plan, PlannedBoard
@@ -24,7 +27,7 @@ from runner.specs import Experiment
 from runner.store import runs
 from runner.store.record import BoardRecord, Finding, Fits
 from runner.store.store import Store
-from runner.workflow import recording
+from runner.workflow import explaining, recording
 from runner.workflow.executors import open_executor
 from runner.workflow.publish import PAGES, Published, publish
 from runner.workflow.reference_runs import ReferenceRuns
@@ -52,6 +55,7 @@ def prepare(
     store, renderer = Store(settings.store), Renderer(settings.templates)
     renderer.check()
     _check_gates(experiment)
+    explaining.check_names(experiment)
     references = ReferenceRuns(settings)
 
     def while_importing() -> None:
@@ -88,6 +92,40 @@ def preview(prepared: PreparedRun) -> list[tuple[PlannedBoard, BoardRecord, list
     return previews
 
 
+class _Fitting:
+    """Carries out strategies on one executor, which is opened once a fit is needed."""
+
+    def __init__(
+        self, prepared: PreparedRun, fork_servers: ForkServers, folder: Path, progress: Progress
+    ) -> None:
+        self._results, self._progress = prepared.results, progress
+        self._open = partial(
+            open_executor, prepared.plan, fork_servers.fits, store=prepared.store, folder=folder
+        )
+        self._executor: Executor | None = None
+        self._ended = 0
+        if not prepared.strategies:
+            progress(0, 0)
+
+    def carry_out(self, strategies: Sequence[Strategy], bound: float = math.inf) -> None:
+        """`bound` is the most fits that they can take together."""
+        if not strategies:
+            return
+        most_fits, before = sum(strategy.most_fits for strategy in strategies), self._ended
+        self._executor = self._executor or self._open(most_fits=max(1, most_fits))
+
+        def advance(ended: int, most: int) -> None:
+            self._ended = before + ended
+            self._progress(self._ended, before + max(ended, int(min(most, bound))))
+
+        StrategyRunner(strategies, self._executor, self._results).run(advance)
+
+    def close(self) -> None:
+        executor, self._executor = self._executor, None
+        if executor:
+            executor.close()
+
+
 def evaluate(prepared: PreparedRun, fork_servers: ForkServers, progress: Progress) -> Published:
     plan, store, results = prepared.plan, prepared.store, prepared.results
     settings, info, claims = plan.experiment.settings, recording.run_info(plan), plan.claims
@@ -97,22 +135,15 @@ def evaluate(prepared: PreparedRun, fork_servers: ForkServers, progress: Progres
         for key, entry in plan.preflight.drawn.items():
             if entry:
                 store.put(key, entry)
-        if prepared.strategies:
+        with closing(_Fitting(prepared, fork_servers, folder, progress)) as fitting:
             # Strategies that share inner fits each count them, until they have asked for them.
-            bound = sum(board.most_fits for board in plan.boards)
-            most_fits = sum(strategy.most_fits for strategy in prepared.strategies)
-            with closing(
-                open_executor(
-                    plan, fork_servers.fits, store=store, folder=folder, most_fits=most_fits
-                )
-            ) as executor:
-                StrategyRunner(prepared.strategies, executor, results).run(
-                    lambda ended, most: progress(ended, max(ended, min(most, bound)))
-                )
-        else:
-            progress(0, 0)
-        info.fits = _count_fits(plan, results)
-        analysis = prepared.references.judged(analyse(recording.run(info, plan, results)))
+            fitting.carry_out(prepared.strategies, sum(board.most_fits for board in plan.boards))
+            info.fits = _count_fits(plan, results)
+            if not settings.explain:
+                fitting.close()
+            analysis = analyse(recording.run(info, plan, results))
+            claims += explaining.explain(plan, analysis.leaderboards, results, fitting.carry_out)
+        analysis = prepared.references.judged(analysis)
         return publish(
             analysis,
             folder,
@@ -125,7 +156,11 @@ def evaluate(prepared: PreparedRun, fork_servers: ForkServers, progress: Progres
             inputs=[
                 path
                 for board in plan.boards
-                for path in (board.spec.dataset.path, board.spec.dataset.test_path)
+                for path in (
+                    board.spec.dataset.path,
+                    board.spec.dataset.test_path,
+                    *(one.model.predictions for one in board.spec.candidates),
+                )
                 if path
             ],
         )

@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from runner.analysis.summary import analyse
 from runner.config.interpolation import takes_from_environment
 from runner.core.errors import InputError, hint, listed
 from runner.processes.fork_server import ForkServer
 from runner.report import records, tables
-from runner.report.escaping import spreadsheet
 from runner.report.render import Renderer
 from runner.store import ownership, runs
 from runner.store.record import Board, Model, Run
 from runner.store.store import Store
 from runner.workflow import refitting
+
+if TYPE_CHECKING:
+    from runner.models.refit import Refitted
+
+MODEL_SUFFIXES = (".pkl", ".pickle", ".joblib")
 
 
 def boards_named(run: Run, dataset: str | None) -> list[Board]:
@@ -24,7 +28,8 @@ def boards_named(run: Run, dataset: str | None) -> list[Board]:
     return boards
 
 
-def model_named(run: Run, label: str, dataset: str | None) -> tuple[Board, Model]:
+def model_named(run: Run, label: str | None, dataset: str | None) -> tuple[Board, Model]:
+    """With no label, the best of the models that can be fitted."""
     boards = boards_named(run, dataset)
     names = list(dict.fromkeys(board.record.dataset for board in boards))
     if len(names) > 1:
@@ -34,6 +39,16 @@ def model_named(run: Run, label: str, dataset: str | None) -> tuple[Board, Model
     models = {
         model.record.label: (board, model) for board in boards[::-1] for model in board.models
     }
+    if label is None:
+        record = boards[0].record
+        ranks = next(
+            s.ranks
+            for s in run.info.standings
+            if (s.dataset, s.split) == (record.dataset, record.split)
+        )
+        label = next((name for name in ranks if not models[name][1].record.made_elsewhere), None)
+    if label is None:
+        raise InputError("model: no model that Foldboard fitted is ranked, so name one.")
     if label not in models:
         raise InputError(f"model: the run has no {label!r}. {hint(label, models)}")
     return models[label]
@@ -44,31 +59,26 @@ def _file(output: str | None, folder: Path, name: str, kind: ownership.Kind) -> 
     file = Path(output or folder).absolute()
     if file.is_dir() or not (file.suffix or file.exists()):
         file /= name
+    if kind != "model" and file.suffix in MODEL_SUFFIXES:
+        raise InputError(
+            f"output: {file.name} is a model's name, and this is a table. Add model=NAME."
+        )
     ownership.refuse_foreign(file, kind, folder)
     return file
 
 
 def predictions(boards: Sequence[Board], folder: Path, output: str | None) -> Path:
-    import pandas as pd
-    import pyarrow as pa
-    from pyarrow import csv
-
-    def safe(frame: Any) -> Any:
-        for name in frame.select_dtypes(exclude="number"):
-            frame[name] = frame[name].map(
-                {text: spreadsheet(str(text)) for text in frame[name].unique()}
-            )
-        return frame
-
-    names = records.prediction_columns(boards)
+    frames = (records.predictions(board, model) for board in boards for model in board.models)
     file = _file(output, folder, "predictions.csv", "predictions")
     with ownership.exporting(file, "predictions", folder) as stream:
-        pd.DataFrame(columns=names).to_csv(stream, index=False, lineterminator="\n")
-        for board in boards:
-            for model in board.models:
-                frame = safe(records.predictions(board, model)).reindex(columns=names)
-                rows = pa.Table.from_pandas(frame, preserve_index=False)
-                csv.write_csv(rows, stream, csv.WriteOptions(include_header=False))
+        records.write_csv(stream, records.prediction_columns(boards), frames)
+    return file
+
+
+def folds(boards: Sequence[Board], folder: Path, output: str | None) -> Path:
+    file = _file(output, folder, "folds.csv", "folds")
+    with ownership.exporting(file, "folds", folder) as stream:
+        records.write_csv(stream, records.FOLDS, records.folds(boards))
     return file
 
 
@@ -89,15 +99,16 @@ def latex(
 
 def model(
     run: Run,
-    label: str,
+    label: str | None,
     *,
     dataset: str | None,
     folder: Path,
     output: str | None,
     store: Store,
     fork_server: ForkServer,
-) -> Path:
+) -> tuple[Path, "Refitted"]:
     board, chosen = model_named(run, label, dataset)
+    label = chosen.record.label
     experiment = refitting.recorded_experiment(run, board, chosen, store)
     file = _file(output, folder, f"{runs.file_name(label)}.pkl", "model")
     specs = [used.record.spec for used in refitting.with_members(board, chosen)]
@@ -106,7 +117,7 @@ def model(
             f"model: {label} holds values from the environment, and a run's folder is meant to be "
             "sent on. Name another place for it with output=."
         )
-    content = refitting.refit(experiment, board, chosen, fork_server).dumps()
+    fitted = refitting.refit(experiment, board, chosen, fork_server)
     with ownership.exporting(file, "model", folder) as stream:
-        stream.write(content)
-    return file
+        stream.write(fitted.dumps())
+    return file, fitted

@@ -97,6 +97,7 @@ def _add_models(board: Board, other: Board, run: str) -> list[str]:
             )
     board.record.metric_code |= other.record.metric_code
     board.metrics = registry.suited([*board.metrics, *other.metrics], board.target)
+    board.groupings = list({g.column: g for g in (*other.groupings, *board.groupings)}.values())
     board.train_scores &= other.train_scores
     earlier, notes = list(board.models), []
     for model in other.models:
@@ -113,6 +114,7 @@ def _add_models(board: Board, other: Board, run: str) -> list[str]:
             continue
         if not all(isinstance(fit, bytes) for fit in twin.entries()):  # The later may have run.
             twin.entries, twin.record.own_scores = model.entries, {}
+        twin.record.explanation = twin.record.explanation or model.record.explanation
         twin.record.own_scores = model.record.own_scores | twin.record.own_scores
         if twin.record.label != label:
             notes.append(f"{label} of {run} is the same as {twin.record.label}, and is shown once.")

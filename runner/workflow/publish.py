@@ -59,10 +59,11 @@ def publish(
     files = {
         "leaderboard.html": renderer.render("leaderboard.html.j2", report=view),
         "leaderboard.md": renderer.render("leaderboard.md.j2", report=view, folder=""),
-        "scores.csv": records.as_csv(records.SCORES, records.scores(analysis.leaderboards)),
-        "leaderboard.csv": records.as_csv(
-            records.LEADERBOARD, records.leaderboard(analysis.leaderboards)
-        ),
+        **{
+            f"{name}.csv": records.as_csv(header, rows)
+            for name, (header, rows_of) in records.TABLES.items()
+            if (rows := list(rows_of(analysis.leaderboards)))
+        },
         **{f"figures/{figure.name}.svg": figure.svg.encode() for figure in view.figures},
         **(comparison_files(view.comparison, renderer) if view.comparison else {}),
     }

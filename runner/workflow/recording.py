@@ -112,6 +112,7 @@ def _model(board: PlannedBoard, candidate: Candidate, plan: Plan, results: Resul
         unrecorded=sorted(missing),
         own_code=candidate.code.hashes,
         members=candidate.members,
+        made_elsewhere=redacted(candidate.made_elsewhere),
     )
     skipped = [plan.skipped(candidate, fold) for fold in board.folds]
     return Model(
@@ -131,6 +132,7 @@ def run(info: RunInfo, plan: Plan, results: Results) -> Run:
             metrics=board.metrics,
             models=[_model(board, candidate, plan, results) for candidate in board.candidates],
             train_scores=plan.experiment.settings.train_scores,
+            groupings=board.loaded.groupings,
             times=_places_in_time(board.loaded.dataset.times),
             row_ids=summaries.row_ids(board.loaded.identifier) if board.loaded.identifier else None,
         )

@@ -22,6 +22,7 @@ from runner.planning.plan import Plan
 from runner.planning.preflight import Preflight
 from runner.planning.requests import KeyedSpec, Strategy
 from runner.planning.strategies.ensemble import Ensemble
+from runner.planning.strategies.made_elsewhere import MadeElsewhere
 from runner.planning.strategies.search import SearchSpace
 from runner.processes.fork_server import ForkServer
 from runner.specs import (
@@ -96,6 +97,10 @@ def recorded_experiment(run: Run, board: Board, model: Model, store: Store) -> E
 
 def with_members(board: Board, model: Model) -> list[Model]:
     """The model and then, if it is an ensemble, its members."""
+    if model.record.made_elsewhere:
+        raise InputError(
+            f"model: {model.record.label} was made elsewhere, so there is none to fit."
+        )
     members = [other for other in board.models if other.record.label in model.record.members]
     if len(members) < len(model.record.members):
         raise InputError(
@@ -144,9 +149,11 @@ def refit(
         for candidate, used in zip(candidates, with_members(board, model), strict=True):
             _refuse_other_code(candidate, board, used)
         results = _choices(plan, candidates[0], all_rows, fork_server)
+        source = candidates[0].source
+        assert not isinstance(source, MadeElsewhere)
         try:
             fitted = _fitted(
-                candidates[0].source,
+                source,
                 candidates[0].threshold,
                 results,
                 _Rows(loaded, spec, all_rows),
@@ -175,7 +182,7 @@ def _chooser(source: SearchSpace | Ensemble, all_rows: Fold) -> Strategy:
 
 def _choices(plan: Plan, candidate: Candidate, all_rows: Fold, fork_server: ForkServer) -> Results:
     results = Results(None)
-    if not isinstance(candidate.source, KeyedSpec):
+    if isinstance(candidate.source, SearchSpace | Ensemble):
         chooser = _chooser(candidate.source, all_rows)
         with closing(local_executor(plan, fork_server)) as executor:
             StrategyRunner([chooser], executor, results).run(lambda *_: None)

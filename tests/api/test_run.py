@@ -162,7 +162,7 @@ def test_it_works_after_an_openmp_fit_in_the_caller():
         ({"models": [KNeighborsClassifier(-1)]}, "n_neighbors"),
         ({"models": [KNeighborsClassifier(weights=threading.Lock())]}, "cannot be copied"),
         ({"metrics": [len]}, "what it needs"),
-        ({"split": FOLDS}, "split"),
+        ({"split": 0.5}, "split"),
         ({"sead": 1}, "Did you mean 'seed'"),
     ],
 )

@@ -70,6 +70,7 @@ def test_a_query_through_a_loader(tmp_path):
     ("encoding", "levels"),
     [
         ("cp1252", ("Genève", "Zürich")),
+        ("cp1252", ("Malmö", "Århus")),
         ("cp1252", ("España", "Perú")),
         ("cp1250", ("mały", "średni")),
         ("cp1251", ("да", "нет")),

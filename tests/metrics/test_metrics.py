@@ -93,6 +93,7 @@ ORACLES = {
     "fbeta": averaged(partial(sk.fbeta_score, beta=2)),
     "specificity": matrix(lambda tn, fp, fn, tp: tn / (tn + fp)),
     "fpr": matrix(lambda tn, fp, fn, tp: fp / (tn + fp)),
+    "fnr": matrix(lambda tn, fp, fn, tp: fn / (fn + tp)),
     "cost": matrix(lambda tn, fp, fn, tp: (fp + 5 * fn) / (tn + fp + fn + tp)),
     "positive_likelihood_ratio": likelihood(0),
     "negative_likelihood_ratio": likelihood(1),

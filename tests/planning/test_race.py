@@ -72,7 +72,7 @@ def test_the_correction_is_given_from_five_lines_on_and_said_where_it_matters(fo
     many = foldboard(*words, "models.knn.grid.n_neighbors=range(1,60)").folder
     lines = leaderboard(many)
     assert (
-        lines.columns[-1] == "corrected"
+        lines.columns[11] == "corrected"
         and lines.corrected.notna().tolist() == [True] + [False] * 58
     )
     assert lines.corrected.iloc[0] < lines["mean"].iloc[0]

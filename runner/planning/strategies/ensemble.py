@@ -12,7 +12,7 @@ from runner.models.calibration import Calibration
 from runner.planning import choosing, judging
 from runner.planning.inner_folds import InnerFolds, InnerSplitter
 from runner.planning.keying import Keying
-from runner.planning.requests import KeyedSpec, Read, Steps, Strategy
+from runner.planning.requests import KeyedSpec, Read, Steps, Strategy, variant
 from runner.planning.strategies.search import SearchSpace, inner_predictions
 from runner.planning.tuning import Tuning
 
@@ -64,8 +64,10 @@ class Ensemble:
     def weighting(self, outer: Fold) -> "Weighting":
         return Weighting(self, outer, self.splitter.of(outer, self.tuning.inner, self.name))
 
-    def request(self, fold: Fold, outputs: tuple[str, ...]) -> "Averaged":
-        return Averaged(self, fold, outputs)
+    def request(
+        self, fold: Fold, outputs: tuple[str, ...], fewer: Fold | None = None
+    ) -> "Averaged":
+        return Averaged(self, fold, outputs, fewer)
 
     def most_fits(self, folds: int) -> int:
         """On this many outer folds, beyond those of its members."""
@@ -204,9 +206,12 @@ def _code_only(info: FitInfo) -> FitInfo:
 class Averaged(Strategy):
     """An ensemble on an outer fold: arithmetic on its members' results there."""
 
-    def __init__(self, ensemble: Ensemble, fold: Fold, outputs: tuple[str, ...]) -> None:
+    def __init__(
+        self, ensemble: Ensemble, fold: Fold, outputs: tuple[str, ...], fewer: Fold | None
+    ) -> None:
         self.key = f"{ensemble.folder}/{ensemble.splitter.key_of(fold, ensemble.tuning.inner)}"
-        self.outputs, self._ensemble, self._fold = outputs, ensemble, fold
+        self.key += variant(outputs, fewer)
+        self.outputs, self._ensemble, self._fold, self._fewer = outputs, ensemble, fold, fewer
 
     @property
     def most_fits(self) -> int:
@@ -219,7 +224,7 @@ class Averaged(Strategy):
             return choice
         weights = choice.info.weights
         requests = {
-            member.label: member.source.request(self._fold, self.outputs)
+            member.label: member.source.request(self._fold, self.outputs, self._fewer)
             for member in self._ensemble.members
             if member.label in weights
         }

@@ -15,7 +15,7 @@ from runner.planning import choosing, judging
 from runner.planning.inner_folds import InnerFold, InnerFolds, InnerSplitter
 from runner.planning.keying import Keying
 from runner.planning.preflight import Preflight
-from runner.planning.requests import FitRequest, KeyedSpec, Read, Steps, Strategy
+from runner.planning.requests import FitRequest, KeyedSpec, Read, Steps, Strategy, variant
 from runner.planning.tuning import Tuning
 
 
@@ -63,8 +63,8 @@ class SearchSpace:
             ]
         return self._settings[seed]
 
-    def request(self, fold: Fold, outputs: tuple[str, ...]) -> "Tuned":
-        return Tuned(self, fold, outputs)
+    def request(self, fold: Fold, outputs: tuple[str, ...], fewer: Fold | None = None) -> "Tuned":
+        return Tuned(self, fold, outputs, fewer)
 
     def most_fits(self, folds: int) -> int:
         """On this many outer folds."""
@@ -207,9 +207,12 @@ def _shown(name: str, value: Any) -> str:
 class Tuned(Strategy):
     """A model on an outer fold, with what a search inside its training rows has chosen."""
 
-    def __init__(self, space: SearchSpace, fold: Fold, outputs: tuple[str, ...]) -> None:
+    def __init__(
+        self, space: SearchSpace, fold: Fold, outputs: tuple[str, ...], fewer: Fold | None
+    ) -> None:
         self.key = f"{space.folder}/{space.splitter.key_of(fold, space.tuning.inner)}"
-        self.outputs, self._space, self._fold = outputs, space, fold
+        self.key += variant(outputs, fewer)
+        self.outputs, self._space, self._fold, self._fewer = outputs, space, fold, fewer
 
     @property
     def most_fits(self) -> int:
@@ -221,7 +224,7 @@ class Tuned(Strategy):
         if not isinstance(choice := read(search.key), Fit):
             return choice
         setting = self._space.settings(self._fold.seed)[choice.outputs["setting"]]
-        request = setting.spec.request(self._fold, self.outputs)
+        request = setting.spec.request(self._fold, self.outputs, self._fewer)
         yield [request]
         fit = read(request.key)
         return choosing.finished(fit, choice) if isinstance(fit, Fit) else fit
