@@ -22,4 +22,7 @@ refit: false
 train_scores: false
 against: null
 gates: []
+accept: false      # true: later drops are measured from this run
+control: null      # a model to test against each other one
+skip_bad_data: false
 templates: null

@@ -82,6 +82,7 @@ class DatasetSpec(Spec, frozen=True):
     """The columns that some model's predictions stand in; None if no model was made elsewhere."""
     matched: Names = ()
     """The columns by which some model's predictions are matched to the rows."""
+    title: str | None = None
 
 
 class SplitSpec(Spec, frozen=True):
@@ -155,9 +156,10 @@ class ModelSpec(Spec, frozen=True):
 
 
 class GateSpec(Spec, frozen=True):
-    """A limit that a run's score must keep."""
+    """A limit that a run's score must keep, or a finding that it must not have."""
 
-    metric: str
+    metric: str = ""
+    finding: str | None = None
     min: float | None = None
     max: float | None = None
     max_drop: Annotated[float, Meta(ge=0)] | None = None
@@ -188,6 +190,9 @@ class Settings(Spec, frozen=True):
     explain: bool | Names = False
     against: str | None = None
     gates: tuple[GateSpec, ...] = ()
+    accept: bool = False
+    control: str | None = None
+    skip_bad_data: bool = False
     templates: str | None = None
     executor: ExecutorSpec = ExecutorSpec()
     description: str = ""

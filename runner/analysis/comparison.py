@@ -1,40 +1,67 @@
 """What changed between two runs, and whether the change is beyond noise."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from runner.analysis import inference
+from runner.analysis import drift, inference
 from runner.analysis.leaderboard import Leaderboard
-from runner.analysis.scoring import ScoredModel
+from runner.analysis.matching import Match, Shift
+from runner.analysis.scoring import Score, ScoredModel
+from runner.analysis.wording import joined
 from runner.core import nested
 from runner.core.errors import listed
 from runner.core.redaction import OBJECT
-from runner.store.record import Board, Change, Comparison, RunInfo
+from runner.store.record import Board, BoardRecord, Change, Comparison, RunInfo, Standing
+
+_MOST_PAIRED_BY_ROW = 100
 
 
 def compare(
-    old: RunInfo, old_boards: Sequence[Leaderboard], new: RunInfo, new_boards: Sequence[Leaderboard]
+    old: RunInfo,
+    old_boards: Sequence[Leaderboard],
+    new: RunInfo,
+    new_boards: Sequence[Leaderboard],
+    names: tuple[str, str],
 ) -> Comparison:
-    changes: list[Change] = []
-    lost: list[str] = []
-    differences = list(_changed(old.versions, new.versions, "unused"))
+    """`names` are those by which the user knows the two runs."""
+    found = Comparison(_named(names[0], old), _named(names[1], new), [], [], [])
+    found.failed_gates = [gate.text for gate in new.gates if gate.status == "failed"]
+    found.differences += _changed(old.versions, new.versions, "unused")
     pairs = [(counterpart(board, old_boards, len(new_boards)), board) for board in new_boards]
+    datasets_with: dict[str, list[str]] = defaultdict(list)
     for before, after in pairs:
         if before is None:
-            differences.append(f"The dataset {after.title} is new.")
-        else:
-            changes += _changes(before, after)
-            lost += [f"{after.title}: {model.label}" for model in _lost(before, after)]
-            differences += [f"{after.title}: {text}" for text in _differences(before, after)]
+            found.differences.append(f"The dataset {after.title} is new.")
+            continue
+        match = Match(before.board, after.board)
+        found.changes += _changes(before, after, match)
+        found.lost += [f"{after.title}: {model.label}" for model in _lost(before, after)]
+        found.suspects += drift.between(match, after.title)
+        if before.leader and after.leader and before.leader.label != after.leader.label:
+            found.leaders.append(
+                f"{before.leader.label} lost the lead on {after.title} to {after.leader.label}."
+            )
+        for text in _differences(before, after):
+            datasets_with[text].append(after.title)
+    for text, titles in datasets_with.items():
+        everywhere = len(titles) == len(new_boards) > 1
+        found.differences.append(f"{'Every dataset' if everywhere else joined(titles, 5)}: {text}")
     matched = {id(before) for before, _ in pairs}
-    differences += [f"The dataset {b.title} is gone." for b in old_boards if id(b) not in matched]
-    return Comparison(_named(old), _named(new), changes, differences, lost)
+    found.differences += [
+        f"The dataset {b.title} is gone." for b in old_boards if id(b) not in matched
+    ]
+    found.suspects.sort(key=lambda finding: drift.CODES.index(finding.code))
+    return found
 
 
-def _named(info: RunInfo) -> str:
-    return f"{info.name} of {info.created[:19].replace('T', ' ')} UTC"
+def _named(name: str, info: RunInfo) -> str:
+    """A folder that is named after its time needs no second one."""
+    created = info.created[:16].replace("T", " ")
+    return name if re.search(r"\d{4}-\d\d-\d\d", name) else f"{name} ({created} UTC)"
 
 
 def counterpart(
@@ -57,53 +84,61 @@ def counterpart(
     return next(iter(exact or (named if len(named) == 1 else only)), None)
 
 
-def _changes(before: Leaderboard, after: Leaderboard) -> Iterator[Change]:
-    earlier = {model.label: model for model in before.models}
-    shared = {metric.name for metric in before.metrics}
-    paired = before.board.folds_hash == after.board.folds_hash
-    for metric in (metric for metric in after.metrics if metric.name in shared):
+def _changes(before: Leaderboard, after: Leaderboard, match: Match) -> Iterator[Change]:
+    earlier = {model.label: model for model in before.models if not model.skipped}
+    pairs = [(earlier[m.label], m) for m in after.models if m.label in earlier and not m.skipped]
+    metrics = [m for m in after.metrics if m.name in {metric.name for metric in before.metrics}]
+    same_folds = before.board.folds_hash == after.board.folds_hash
+    # Other folds of an unchanged table differ by the luck of the fits, which rows cannot show.
+    by_rows = not same_folds and before.board.record.table_hash != after.board.record.table_hash
+    shifts = {
+        new: match.on_shared_rows(old, new, metrics, quick=len(after.board.folds) > 1)
+        for old, new in pairs[:_MOST_PAIRED_BY_ROW]
+        if by_rows and not (old.failures or new.failures)
+    }
+    for metric in metrics:
         changes = []
-        for model in (model for model in after.models if model.label in earlier):
-            old, new = earlier[model.label].scores[metric.name], model.scores[metric.name]
-            if (
-                old.mean is None
-                or new.mean is None
-                or model.skipped
-                or earlier[model.label].skipped
-            ):
+        for old_model, model in pairs:
+            old, new = old_model.scores[metric.name], model.scores[metric.name]
+            if old.mean is None or new.mean is None:
                 continue
-            p = None
-            if old.spread and new.spread:
-                means, spreads = [old.mean, new.mean], [old.spread, new.spread]
-                p = (
-                    float(inference.paired(means, spreads)[0])
-                    if paired
-                    else inference.unpaired(means, spreads)
-                )
+            p, paired = _test(old, new, same_folds, shifts.get(model, {}).get(metric.name), match)
             gain = metric.sign * inference.difference(new.mean, old.mean)
-            direction: Any = "better" if gain > 0 else "worse" if gain < 0 else "same"
-            ranking = metric is after.metric
             changes.append(
                 Change(
-                    after.title,
-                    model.label,
-                    metric.name,
-                    old.mean,
-                    new.mean,
-                    direction,
-                    p,
-                    paired,
-                    ranking,
+                    dataset=after.title,
+                    model=model.label,
+                    metric=metric.name,
+                    old=old.mean,
+                    new=new.mean,
+                    direction="better" if gain > 0 else "worse" if gain < 0 else "same",
+                    p=p,
+                    paired=paired,
+                    ranking=metric is after.metric,
                 )
             )
-        tested = [
-            change for change in changes if change.p is not None and change.direction != "same"
-        ]
-        for change, p in zip(
-            tested, inference.holm(np.array([change.p for change in tested])), strict=True
+        tested = [one for one in changes if one.p is not None and one.direction != "same"]
+        for change, adjusted in zip(
+            tested, inference.holm(np.array([one.p for one in tested])), strict=True
         ):
-            change.p = float(p)
+            change.p = float(adjusted)
         yield from changes
+
+
+def _test(
+    old: Score, new: Score, same_folds: bool, shift: Shift | None, match: Match
+) -> tuple[float | None, bool]:
+    """The p-value of a change, and whether it is of a paired test."""
+    means, spreads = [old.mean or 0, new.mean or 0], [s.spread for s in (old, new) if s.spread]
+    if same_folds:
+        return float(inference.paired(means, spreads)[0]) if len(spreads) == 2 else None, True
+    unpaired = inference.unpaired(means, spreads) if len(spreads) == 2 else None
+    if shift is None or (shift.new - shift.old) * (means[1] - means[0]) <= 0:
+        return unpaired, False
+    if unpaired is None or not len(match.fresh):
+        return shift.p, True
+    # The shared rows show a small change, and only all the rows show one in those that are new.
+    return min(1.0, 2 * min(shift.p, unpaired)), shift.p <= unpaired
 
 
 def _lost(before: Leaderboard, after: Leaderboard) -> list[ScoredModel]:
@@ -119,10 +154,15 @@ def _differences(before: Leaderboard, after: Leaderboard) -> Iterator[str]:
     yield from _of_models(before, after)
 
 
+def has_other_cells(old: BoardRecord | Standing, new: BoardRecord | Standing) -> bool:
+    """Other columns of the same table are a change of config, and not of the data."""
+    return old.data_hash != new.data_hash and old.table_hash != new.table_hash
+
+
 def _of_data(old: Board, new: Board) -> Iterator[str]:
     if old.record.dataset != new.record.dataset:
         yield f"it is compared with {old.record.dataset}."
-    if old.record.data_hash != new.record.data_hash:
+    if has_other_cells(old.record, new.record):
         old_size, new_size = len(old.rows), len(new.rows)
         sizes = "" if old_size == new_size else f", from {old_size:,} rows to {new_size:,} rows"
         yield f"the data changed{sizes}."
@@ -138,7 +178,7 @@ def _of_folds(old: Board, new: Board) -> Iterator[str]:
     if old.folds_hash != new.folds_hash:
         old_text, new_text = old.record.split_text, new.record.split_text
         change = "" if old_text == new_text else f" ({old_text}; now {new_text})"
-        yield f"the folds or their targets differ{change}, so the tests are not paired."
+        yield f"the folds or their targets differ{change}."
     old_seeds, new_seeds = (
         list(dict.fromkeys(fold.seed for fold in board.folds)) for board in (old, new)
     )
@@ -160,17 +200,20 @@ def _of_models(before: Leaderboard, after: Leaderboard) -> Iterator[str]:
     if went := [label for label in earlier if label not in later]:
         yield f"models that are gone: {listed(went, 20)}."
     same_data = before.board.record.data_hash == after.board.record.data_hash
+    models_with: dict[str, list[str]] = defaultdict(list)
     recoded, lost = [], set(_lost(before, after))
     for label in filter(earlier.__contains__, later):
         old, new = earlier[label], later[label]
         changed = list(_changed(_settings(old), _settings(new), "its default"))
-        yield from (f"{label}: {text}" for text in changed)
+        for text in changed:
+            models_with[text].append(label)
         if same_data and not changed and _code(old) != _code(new):
             recoded.append(label)
         if new in lost:
             yield f"{label} no longer has a score: {new.scores[after.metric.name].reason}"
         elif old.failures and not new.failures:
             yield f"{label} no longer fails."
+    yield from (f"for {joined(labels)}, {text}" for text, labels in models_with.items())
     if recoded:
         yield f"the code, a library or the tuning's metric changed under {listed(recoded, 20)}."
 
@@ -183,9 +226,15 @@ def _code(model: ScoredModel) -> object:
 
 
 def _settings(model: ScoredModel) -> dict[str, Any]:
-    flat = nested.flattened(model.model.record.spec)
+    return settings_in_words(model.model.record.spec)
+
+
+def settings_in_words(keys: dict[str, Any]) -> dict[str, Any]:
+    """A model's keys, under the names that a sentence gives them."""
     return {
-        key.removesuffix(f".{OBJECT}"): value for key, value in flat.items() if key != "description"
+        re.sub(r"^params\.", "the parameter ", key.removesuffix(f".{OBJECT}")): value
+        for key, value in nested.flattened(keys).items()
+        if key not in ("description", "title")
     }
 
 

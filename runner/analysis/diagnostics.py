@@ -14,6 +14,7 @@ from runner.metrics.sample import Counts, Sample
 from runner.store.record import Board
 
 GRID = np.linspace(0, 1, 101)
+_COARSE_STEP = 0.04
 
 
 @dataclass
@@ -118,6 +119,20 @@ class Diagnostics:
         )
         return x, y
 
+    @staticmethod
+    def _finer(cuts: Array, positives: Array) -> Array:
+        """Thresholds within any step that passes many positives at once, as for a rare class."""
+        step = np.searchsorted(cuts, positives, side="right")
+        crowded = np.bincount(step)[step] > max(5, _COARSE_STEP * len(positives))
+        if not crowded.any():
+            return np.zeros(0)
+        shares = np.linspace(0, 1, 1 + round(100 * crowded.mean()))
+        scores = np.quantile(positives[crowded], shares, method="lower")
+        # Rounded down to three digits of the distance from 0 or, for probabilities near it, from 1.
+        distances = np.maximum(np.minimum(np.abs(scores), np.abs(1 - scores)), 1e-9)
+        scales = 10.0 ** (2 - np.floor(np.log10(distances)))
+        return np.asarray(np.floor(scores * scales) / scales)
+
     def by_threshold(self) -> tuple[Array, Array, Array] | None:
         """Thresholds, and the true and false positives at or above each, pooled over folds."""
         positive = self.target.positive
@@ -125,7 +140,7 @@ class Diagnostics:
             return None
         scores, own = self.predicted.scores[:, positive], self.threshold
         cuts = GRID if self.predicted.probabilities is not None else np.quantile(scores, GRID)
-        cuts = np.unique(np.r_[cuts.round(6), own])
+        cuts = np.unique(np.r_[cuts.round(6), self._finer(cuts, scores[self.y == positive]), own])
         cuts = cuts[(cuts == own) | (np.abs(cuts - own) > 1e-9)]
         passed, is_positive = np.searchsorted(cuts, scores, side="right"), self.y == positive
         tp, fp = (

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from runner.analysis import drift
 from runner.analysis.design import Design
 from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.scoring import ScoredModel, break_even
@@ -13,6 +14,11 @@ from runner.core.errors import counted
 from runner.specs import TUNED
 from runner.store.record import BoardRecord, Finding
 
+CODES = (
+    *("giveaway-column", "duplicate-rows", "groups-cross", "rare-class", "imbalanced-accuracy"),
+    *("perfect-score", "no-gain", "many-settings", "default-threshold", "overfit", "reversed-auc"),
+    *("not-converged", "weights-ignored", "disparity", *drift.CODES),
+)
 _MANY_SETTINGS = 5
 Found = tuple[str, str, str]
 

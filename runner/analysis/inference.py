@@ -129,13 +129,6 @@ def holm(p: Array, tests: int | None = None) -> Array:
     return adjusted
 
 
-def as_matrix(pairs: Array, size: int) -> Array:
-    matrix = np.ones((size, size))
-    upper = np.triu_indices(size, 1)
-    matrix[upper] = matrix[upper[::-1]] = pairs
-    return matrix
-
-
 def ranks(merits: Array) -> tuple[Array, Array]:
     """For higher-is-better values: the first place of each one's tie, and its average place."""
     order = np.argsort(-merits, kind="stable")

@@ -1,27 +1,23 @@
 """A board's models, ranked and tested against the leader."""
 
-import math
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from runner.analysis import inference, selection
+from runner.analysis import inference, pairs, selection
 from runner.analysis.design import Design
-from runner.analysis.scoring import Score, ScoredModel, plain_scores, score_model
+from runner.analysis.scoring import ScoredModel, plain_scores, score_model
 from runner.analysis.subgroups import Subgroup, subgroups_of
 from runner.analysis.tested import Tested
-from runner.core.arrays import Array
 from runner.core.fit import Predicted
 from runner.metrics import registry
 from runner.metrics.metric import Metric
-from runner.store.explanation import Estimate
 from runner.store.record import Board, Standing
 
-_MOST_TO_CORRECT = 5000
+_MOST_TO_CORRECT, _MOST_WITH_ERRORS = 5000, 500
 _FAR_QUICKER, _SLOW_SECONDS = 5, 0.05
-MOST_FOR_HOLM = 500
-"""Holm's method needs every pair's p-value. For more models, Bonferroni's bound stands in."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +32,7 @@ class Leaderboard:
     models: list[ScoredModel]
     """Best first, and then the unranked."""
     title: str
+    control: ScoredModel | None
 
     @cached_property
     def ranked(self) -> list[ScoredModel]:
@@ -166,6 +163,14 @@ class Leaderboard:
             ranks={model.label: model.scores[name].rank or 0 for model in self.ranked},
             table_hash=record.table_hash,
             positive=self.board.target.positive,
+            errors={
+                model.label: {
+                    k: s.spread.variance**0.5 for k, s in model.scores.items() if s.spread
+                }
+                for model in self.models[:_MOST_WITH_ERRORS]
+            },
+            higher_is_better={metric.name: metric.higher for metric in self.metrics},
+            failed=[model.label for model in self.models if model.failures],
             definitions={
                 metric.name: self.board.definition(spec)
                 for metric, spec in zip(self.metrics, self.board.metrics, strict=True)
@@ -173,21 +178,24 @@ class Leaderboard:
         )
 
 
-def leaderboards(boards: list[Board]) -> list[Leaderboard]:
-    names = [board.record.dataset for board in boards]
+def leaderboards(boards: list[Board], control: str | None = None) -> list[Leaderboard]:
+    names = [board.record.spec.get("title") or board.record.dataset for board in boards]
+    if len(set(names)) < len({board.record.dataset for board in boards}):  # Variants share a title.
+        names = [board.record.dataset for board in boards]
+    counts = Counter(names)
     return [
-        _leaderboard(board, name if names.count(name) == 1 else f"{name}, {board.record.split}")
+        _leaderboard(board, name if counts[name] == 1 else f"{name}, {board.record.split}", control)
         for board, name in zip(boards, names, strict=True)
     ]
 
 
-def _leaderboard(board: Board, title: str) -> Leaderboard:
+def _leaderboard(board: Board, title: str, control: str | None) -> Leaderboard:
     design = Design(board.target, board.folds, board.times, board.record.untestable)
     metrics = [registry.resolve(spec) for spec in board.metrics]
     # The baseline comes first among equals: a model that only ties with it has not won.
     in_order = sorted(board.models, key=lambda model: not model.record.baseline)
     models = [score_model(board, design, model, metrics) for model in in_order]
-    ranked = {metric.name: _ranked(models, metric) for metric in metrics}
+    ranked = {metric.name: pairs.ranked(models, metric, control) for metric in metrics}
     models = [
         replace(
             model,
@@ -204,78 +212,5 @@ def _leaderboard(board: Board, title: str) -> Leaderboard:
             -len(model.infos) * bool(model.skipped),
         )
     )
-    return Leaderboard(board, design, metrics, metric, models, title)
-
-
-def _ranked(models: list[ScoredModel], metric: Metric) -> dict[ScoredModel, Score]:
-    """The scores that can be ranked, with their ranks and p-values."""
-    scores = {model: model.scores[metric.name] for model in models if not model.skipped}
-    scores = {model: score for model, score in scores.items() if score.mean is not None}
-    # A mean over fewer folds than the others' is no fair match for theirs.
-    folds = max((score.known.sum() for score in scores.values()), default=0)
-    scores = {model: score for model, score in scores.items() if score.known.sum() == folds}
-    if not scores:
-        return {}
-    means = np.array([score.mean for score in scores.values()], dtype=float)
-    ranks = dict(zip(scores, inference.ranks(metric.sign * means)[0].tolist(), strict=True))
-    order = sorted(scores, key=ranks.__getitem__)
-    tested = [model for model in order if scores[model].spread]
-    p: dict[ScoredModel, float] = {}
-    above: set[ScoredModel] = set()
-    if len(tested) > 1 and tested[0] is order[0]:
-        entered = len(tested) + sum(bool(model.skipped) for model in models)
-        p = dict(
-            zip(tested[1:], _against_leader([scores[m] for m in tested], entered), strict=False)
-        )
-        if baseline := next((model for model in tested if model.model.record.baseline), None):
-            # The baseline is fixed beforehand, so only the pairs that include it count.
-            others = [model for model in tested if model is not baseline]
-            raw = _paired([scores[model] for model in (baseline, *others)], first=1)
-            adjusted = dict(zip(others, inference.holm(raw, entered - 1).tolist(), strict=True))
-            above = {
-                m for m in others if adjusted[m] < inference.ALPHA and ranks[m] < ranks[baseline]
-            }
-            if baseline in p:
-                p[baseline] = adjusted[order[0]]
-    best = scores[order[0]].mean or 0
-    gaps = {
-        m: Estimate(abs(float(inference.difference(best, s.mean or 0)))) for m, s in scores.items()
-    }
-    if p:
-        gaps |= zip(
-            tested, _gaps([scores[model] for model in tested], list(p.values())), strict=True
-        )
-    return {
-        model: replace(
-            score, rank=ranks[model], p=p.get(model), above_baseline=model in above, gap=gaps[model]
-        )
-        for model, score in scores.items()
-    }
-
-
-def _gaps(scores: list[Score], adjusted: list[float]) -> list[Estimate]:
-    """Picking the leader makes its gaps look larger. So, much as in Hsu's comparisons with the
-    best, only the lower end is adjusted, and it is above 0 just where the test says "worse"."""
-    means, spreads = [s.mean or 0 for s in scores], [s.spread for s in scores if s.spread]
-    raw, pairs = _paired(scores, 1), math.comb(len(scores), 2)
-    factors = np.where(
-        (np.array(adjusted) < 1) & (raw > 0), adjusted / np.maximum(raw, 1e-300), pairs
-    )
-    below = inference.margins_of_gaps(means, spreads, inference.ALPHA / np.maximum(1, factors))
-    above = inference.margins_of_gaps(means, spreads)
-    gaps = np.abs(inference.difference(means[0], np.array(means[1:])))
-    ends = zip(gaps.tolist(), (gaps - below).tolist(), (gaps + above).tolist(), strict=True)
-    return [Estimate(0.0, 0.0, 0.0), *(Estimate(*values) for values in ends)]
-
-
-def _paired(scores: list[Score], first: int | None) -> Array:
-    spreads = [score.spread for score in scores if score.spread]
-    return inference.paired([score.mean or 0 for score in scores], spreads, first)
-
-
-def _against_leader(scores: list[Score], entered: int) -> list[float]:
-    """Adjusted over all pairs that entered, because the leader was picked from the same scores."""
-    pairs = entered * (entered - 1) // 2
-    if len(scores) <= MOST_FOR_HOLM:
-        return list(inference.holm(_paired(scores, None), pairs).tolist())
-    return list(np.minimum(1, _paired(scores, 1) * pairs).tolist())
+    named = next((model for model in models if model.label == control), None)
+    return Leaderboard(board, design, metrics, metric, models, title, named)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from runner.analysis.design import Design
-from runner.analysis.inference import Spread
+from runner.analysis.inference import ALPHA, Spread
 from runner.analysis.intervals import interval
 from runner.analysis.tested import Tested, samples
 from runner.core.arrays import Array
@@ -35,6 +35,18 @@ class FoldScore(NamedTuple):
     reason: str = ""
 
 
+class Difference(NamedTuple):
+    """One model's score less another's, and the test of that."""
+
+    estimate: Estimate
+    p: float | None = None
+    adjusted: float | None = None
+
+    @property
+    def is_clear(self) -> bool:
+        return self.adjusted is not None and self.adjusted < ALPHA
+
+
 @dataclass(frozen=True)
 class Score:
     """One model's values of one metric, and how far their mean can be trusted."""
@@ -57,6 +69,8 @@ class Score:
     above_baseline: bool = False
     gap: Estimate | None = None
     """By how much it is worse than the best model on this metric."""
+    change: Difference | None = None
+    """From the control, if one was named."""
 
     @cached_property
     def values(self) -> Array:
@@ -102,6 +116,13 @@ class ScoredModel:
     @property
     def label(self) -> str:
         return self.model.record.label
+
+    @property
+    def title(self) -> str:
+        """Its name for display."""
+        record = self.model.record
+        title = record.spec.get("title")
+        return record.label.replace(record.name, title, 1) if title else record.label
 
     def seconds(self, step: str) -> float | None:
         times = [getattr(info, f"{step}_seconds") for info in self.infos]

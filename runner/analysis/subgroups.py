@@ -67,10 +67,10 @@ class Disparity(NamedTuple):
 class Pool:
     """Some tested rows, scored together once for each repeat."""
 
-    def __init__(self, board: Board, rows: Array) -> None:
+    def __init__(self, board: Board, rows: Array, quick: bool = True) -> None:
         self._target, self.rows = board.target, rows
         self._clusters = Clusters(board.target, [Fold(0, 0, 0, len(board.rows), rows)], board.times)
-        self._resampler = Resampler(self._clusters, quick=True)
+        self._resampler = Resampler(self._clusters, quick)
 
     def scores(
         self, repeats: Sequence[Tested], metrics: Sequence[Metric]

@@ -29,7 +29,7 @@ class Analysis:
             return GATE_FAILED
         models = (model for leaderboard in self.leaderboards for model in leaderboard.models)
         failed = any(score.failed for model in models for score in model.scores.values())
-        return FIT_FAILED if failed else 0
+        return FIT_FAILED if failed or self.info.unread else 0
 
     @property
     def boards(self) -> list[Board]:
@@ -64,8 +64,8 @@ def _with_scores(scored: ScoredModel, metrics: list[str]) -> Model:
 
 def analyse(run: Run) -> Analysis:
     """Score a run, and leave it as it is."""
-    ranked = leaderboards(run.boards)
-    overalls = across.overalls(ranked)
+    ranked = leaderboards(run.boards, run.info.control)
+    overalls = across.overalls(ranked, run.info.published, run.info.control)
     return Analysis(run.info, ranked, overalls).with_info(
         format=blob.FORMAT,
         verdict="\n".join(verdict.of_run(ranked, overalls)),

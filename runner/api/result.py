@@ -12,7 +12,7 @@ from runner.analysis import verdict
 from runner.api.fork_servers import idle_fork_servers
 from runner.report import records
 from runner.specs import Experiment
-from runner.store.record import Finding, Run
+from runner.store.record import Finding, GateResult, Run
 from runner.workflow import export, refitting
 from runner.workflow.publish import Published
 
@@ -46,7 +46,7 @@ class Result:
 
     def _table(self, name: str) -> pd.DataFrame:
         header, rows_of = records.TABLES[name]
-        frame = pd.DataFrame(rows_of(self._analysis.leaderboards), columns=list(header))
+        frame = pd.DataFrame(rows_of(self._analysis), columns=list(header))
         return frame.astype({column: _TYPES[column] for column in header if column in _TYPES})
 
     @cached_property
@@ -88,6 +88,16 @@ class Result:
     def worst_rows(self) -> pd.DataFrame:
         """With `explain`: the rows with the largest errors."""
         return self._table("worst_rows")
+
+    @cached_property
+    def overall(self) -> pd.DataFrame:
+        """With several datasets: each model's mean rank, win rate and gap to the best."""
+        return self._table("overall")
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """Every pair of models that was tested, within and across datasets."""
+        return self._table("pairs")
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -132,8 +142,8 @@ class Result:
     @cached_property
     def gates(self) -> pd.DataFrame:
         """A row for each limit that was checked: passed, failed or skipped."""
-        rows = [(gate.status, gate.text) for gate in self._analysis.info.gates]
-        return pd.DataFrame(rows, columns=["status", "text"])
+        rows = map(msgspec.structs.astuple, self._analysis.info.gates)
+        return pd.DataFrame(rows, columns=GateResult.__struct_fields__)
 
     def refit(self, model: str | None = None, dataset: str | None = None) -> "Refitted":
         """A model, by default the leader, fitted on all rows and ready to predict."""
@@ -148,7 +158,7 @@ class Result:
         findings = [f"[{finding.code}] {finding.text}" for finding in self._view.findings]
         gates = [f"Gate {gate.status}: {gate.text}" for gate in self._view.gates]
         view = self._view.comparison
-        against = [f"Against {view.old}: {view.verdict}"] if view else []
+        against = [f"Against {view.old}: {view.scores_verdict}"] if view else []
         return "\n".join(
             [
                 *self._view.verdicts,

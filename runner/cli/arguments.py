@@ -37,9 +37,9 @@ Other commands
   check OVERRIDES...             validate, and print the plan without fitting
   init data=FILE target=COLUMN   write a commented experiment into ./conf
   report RUN...                  render again, or merge runs, without fitting
-                                 [metrics= rank_by= models= templates= output=]
+                                 [metrics= rank_by= models= datasets= control= scores=FILE output=]
   export RUN                     the out-of-fold predictions; with model=NAME, that model refitted
-                                 on all rows [format=folds|latex dataset= output=]
+                                 on all rows [format=folds|latex|pdf|junit dataset= output=]
   predict RUN data=FILE          score new rows with the leader, or with an exported model in place
                                  of RUN [model= keep= output=]
   compare OLD NEW                what got better or worse [output=]
@@ -50,11 +50,11 @@ Keys
   data= target= task= positive= drop= group= time= weight=      your own table
   datasets= models= metrics=                                    lists of names
   split=kfold|holdout|given split.folds= split.repeats= seed=   the folds
-  tune=auto race=true                                           fair and quick comparisons
+  tune=auto race=true control=                                  fair and quick comparisons
   by=[COLUMN] explain=true                                      for whom it fails, and why
   jobs= timeout= memory= executor=dask                          the workers
   output= store= refit=true train_scores=true                   the results
-  against=RUN|previous gates=                                   scheduled runs
+  against=RUN|previous gates= accept=true                       scheduled runs
 
 Flags
   -m, --multirun     sweep the comma-separated values, in one pool and one report
@@ -62,8 +62,8 @@ Flags
   --cfg job          print the composed config, and run nothing
   --version
 
-Exit status: 0 all ran, 1 disk or cluster lost, 2 refused before any fit, 3 a fit failed,
-4 a gate failed, 130 interrupted.
+Exit status: 0 all ran, 1 disk or cluster lost, 2 refused before any fit, 3 a fit failed or
+a dataset was skipped, 4 a gate failed, 130 interrupted.
 """
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from runner.store.store import Store
 
 
-_EXPORTS = ("csv", "folds", "latex")
+_EXPORTS = ("csv", "folds", "latex", "pdf", "junit")
 
 
 def _say(text: str) -> int:
@@ -92,6 +92,14 @@ def _listed(options: dict[str, str], key: str) -> list[Any]:
     return list(typed(text if text.startswith("[") else f"[{text}]", (key,)))
 
 
+def _names(options: dict[str, str], key: str) -> list[str]:
+    """As `_listed`, but each stays text, whatever it looks like."""
+    from runner.config.literal import typed
+
+    text = options.get(key, "[]")
+    return list(typed(text if text.startswith("[") else f"[{text}]", ("columns",)))
+
+
 def _store(options: dict[str, str]) -> "Store":
     from runner.store.store import DEFAULT, Store
 
@@ -108,7 +116,7 @@ def _renderer(options: dict[str, str]) -> "Renderer":
 
 def _words(call: Call, usage: str, *keys: str) -> tuple[list[str], dict[str, str]]:
     names, options = call.options(*keys)
-    wanted = len(usage.split())
+    wanted = len(usage.rstrip(".").split())
     if len(names) < wanted or (len(names) > wanted and not usage.endswith("...")):
         raise InputError(f"Usage: {call.command} {usage} [{' '.join(f'{key}=' for key in keys)}]")
     return names, options
@@ -118,11 +126,20 @@ def _report(call: Call, fork_servers: ForkServers) -> int:
     from runner.cli import terminal
     from runner.config import validate
     from runner.specs import MetricSpec
+    from runner.workflow.merging import Selection
     from runner.workflow.report import report
 
+    has_scores = any(word.lstrip("+").startswith("scores=") for word in call.words)
     names, options = _words(
-        call, "RUN...", "metrics", "rank_by", "models", "templates", "output", "store"
+        call,
+        "..." if has_scores else "RUN...",
+        *("metrics", "rank_by", "models", "~models", "datasets", "~datasets", "control", "scores"),
+        *("templates", "output", "store"),
     )
+
+    def selection(key: str) -> Selection:
+        return Selection(_names(options, key), _names(options, f"~{key}"))
+
     rank_by = _value(options, "rank_by")
     # A bare name may be one of the run's own metrics, which only the run can resolve.
     ranking = (
@@ -132,7 +149,10 @@ def _report(call: Call, fork_servers: ForkServers) -> int:
         names,
         metrics=[validate.metric(metric) for metric in _listed(options, "metrics")],
         rank_by=ranking,
-        models=[str(model) for model in _listed(options, "models")],
+        models=selection("models"),
+        datasets=selection("datasets"),
+        scores=options.get("scores"),
+        control=options.get("control"),
         output=options.get("output"),
         renderer=_renderer(options),
         store=_store(options),
@@ -149,7 +169,7 @@ def _export(call: Call, fork_servers: ForkServers) -> int:
     from runner.workflow.opening import open_run
 
     (name,), options = _words(
-        call, "RUN", "model", "format", "dataset", "templates", "output", "store"
+        call, "RUN", "model", "format", "tables", "dataset", "templates", "output", "store"
     )
     kind, dataset, output = (
         options.get("format", "csv"),
@@ -174,23 +194,30 @@ def _export(call: Call, fork_servers: ForkServers) -> int:
     if kind in ("csv", "folds"):
         write = export.predictions if kind == "csv" else export.folds
         file = write(export.boards_named(run, dataset), folder, output)
+    elif kind in ("pdf", "junit"):
+        file = (export.pdf if kind == "pdf" else export.junit)(
+            run, dataset=dataset, folder=folder, output=output
+        )
     else:
         file = export.latex(
-            run, dataset=dataset, folder=folder, output=output, renderer=_renderer(options)
+            run,
+            _names(options, "tables"),
+            dataset=dataset,
+            folder=folder,
+            output=output,
+            renderer=_renderer(options),
         )
     return _say(f"Wrote {file}")
 
 
 def _predict(call: Call, fork_servers: ForkServers) -> int:
     from runner.cli import terminal
-    from runner.config.literal import typed
     from runner.workflow import predict
 
     (source,), options = _words(call, "RUN", "data", "model", "keep", "dataset", "output", "store")
     if "data" not in options:
         raise InputError("data: name the rows to predict, as in data=new.csv.")
     file = predict.output_for(os.path.expanduser(options["data"]), options.get("output"))
-    keep = typed(f"[{options.get('keep', '').removeprefix('[').removesuffix(']')}]", ("columns",))
     model = predict.model_of(
         source,
         label=options.get("model"),
@@ -198,7 +225,7 @@ def _predict(call: Call, fork_servers: ForkServers) -> int:
         store=_store(options),
         fork_server=fork_servers.fits,
     )
-    terminal.scored(predict.predict(model, options["data"], keep, file))
+    terminal.scored(predict.predict(model, options["data"], _names(options, "keep"), file))
     return 0
 
 

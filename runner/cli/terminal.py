@@ -86,8 +86,8 @@ def _near(path: Path) -> str:
     return str(path.relative_to(os.getcwd()) if path.is_relative_to(os.getcwd()) else path)
 
 
-def _changes(out: _Out, view: ComparisonView) -> None:
-    out.line(f"Against {view.old}: {view.verdict}", "bold")
+def _changes(out: _Out, view: ComparisonView, verdict: str) -> None:
+    out.line(f"Against {view.old}: {verdict}", "bold")
     out.lines(view.differences[:20])
 
 
@@ -99,11 +99,11 @@ def report(published: Published) -> None:
     for overall in view.overalls:
         out.line()
         out.line(overall.table.title, "bold")
-        out.table(overall.table, [4])
+        out.table(overall.table, [0, 1, 2])
     for board in view.boards[:_MOST_BOARDS]:
         out.line()
         out.line(f"{board.title}: {board.summary}")
-        out.table(board.table, [2, 3])
+        out.table(board.table, [1, 2, 3])
         for table in board.more_tables:
             out.line(f"{table.title}:")
             out.table(table)
@@ -122,14 +122,11 @@ def report(published: Published) -> None:
         ("Warning", view.warnings, "dim"),
     ):
         out.lines(
-            (
-                f"{word} in {counted(f.count, 'fold')} of {f.where}: {f.message}"
-                for f in faults[:10]
-            ),
+            (f"{word} in {f.place}: {f.message}" for f in faults[:10]),
             style,
         )
     if view.comparison:
-        _changes(out, view.comparison)
+        _changes(out, view.comparison, view.comparison.scores_verdict)
     for gate in view.gates:
         out.line(f"Gate {gate.status}: {gate.text}", "red" if gate.status == "failed" else "")
     fits = view.info.fits
@@ -139,10 +136,11 @@ def report(published: Published) -> None:
 
 def comparison(view: ComparisonView, folder: Path) -> None:
     out = _Out()
-    _changes(out, view)
+    _changes(out, view, view.verdict)
+    out.findings(view.suspects)
     for table in view.tables[:1]:
         out.line()
-        out.table(table, [6])
+        out.table(table, [0, 2])
     out.show(f"Comparison: {_near(folder / 'comparison.html')}")
 
 
@@ -174,6 +172,7 @@ def plan(prepared: evaluate.PreparedRun) -> None:
         out.line(f"{sizes} = {counted(outer, 'fit')}{tuning}.")
         out.line()
     out.lines(prepared.plan.notes)
+    out.lines((f"Skipped: {error}" for error in prepared.plan.unread.values()), "red")
     stored = sum(key in prepared.results for key in prepared.plan.keys)
     out.line(
         f"The plan is sound: {counted(total, 'fit')}, of which {stored:,} are in the store.", "bold"

@@ -179,7 +179,7 @@ def _flat(spec: Spec) -> dict[str, Any]:
         flat[".".join(map(str, shown))] = (
             next(iter(value), "none") if path == ("preprocess",) else value
         )
-    return {name: value for name, value in flat.items() if name != "description"}
+    return {name: value for name, value in flat.items() if name not in ("description", "title")}
 
 
 def _shown(value: Any, key: str) -> Any:
@@ -191,6 +191,8 @@ def _shown(value: Any, key: str) -> Any:
         path = PurePath(value)
         return plain("/".join(path.parts[-2:]) if path.is_absolute() else value, key)
     if isinstance(value, int | float):
+        # A range's steps leave such tails as 0.48000000000000004.
+        value = float(f"{value:.12g}") if isinstance(value, float) else value
         return value if abs(value) < math.inf else str(value)
     # A function's own text holds its address, which would rename the row in every run.
     return getattr(value, "__name__", None) or redacted(" ".join(str(value).split()))

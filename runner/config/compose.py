@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
-from runner.config import interpolation
+from runner.config import interpolation, patterns
 from runner.config.folders import CHOICE_GROUPS, NAMED_GROUPS, SELECTED, Folders, names_of
 from runner.config.hydra_internals import Choice
 from runner.config.literal import MISSING, NAME_LISTS, key_of
@@ -62,7 +62,8 @@ def compose(folders: Folders, overrides: Sequence[Override], multirun: bool = Fa
     hydra |= {key: value for key, value in selected.items() if "/" in key}
 
     config["models"] = _select(folders, "models", selected["models"], config.get("models"), rest)
-    config["datasets"], addressed = _datasets(folders, config, selected["datasets"], rest)
+    datasets, addressed = _datasets(folders, config, selected["datasets"], rest)
+    config["datasets"], addressed = patterns.expanded(datasets, addressed)
     unused = {}
     for override in rest:
         if override.key.startswith(("hydra.", "hydra/")):
@@ -77,9 +78,13 @@ def compose(folders: Folders, overrides: Sequence[Override], multirun: bool = Fa
     _output_from_hydra(config, hydra, rest, multirun)
     _refuse_missing(config)
     config = {k: v for k, v in interpolation.resolved(config).items() if k not in variables}
+    config["datasets"], _ = patterns.expanded(config["datasets"], [])
 
     experiments = [PurePath(choice.value).name for choice in choices if choice.key == "experiment"]
-    name = "+".join(experiments or list(config["datasets"])[:3]).removesuffix(".yaml")
+    names = [
+        name for name in datasets if name not in config["datasets"] and patterns.of(datasets[name])
+    ]
+    name = "+".join(experiments or (names or list(config["datasets"]))[:3]).removesuffix(".yaml")
     split_chosen |= any(override.path[0] == "split" for override in overrides)
     return Composed(config, hydra, name, split_chosen, unused)
 
@@ -242,7 +247,10 @@ def _on_its_base(folders: Folders, defined: Config, chain: tuple[str, ...]) -> A
             f"models.{name}.base: there is no {base!r}. "
             f"{hint(base, [*folders.options['models'], *defined])}"
         )
-    return merged(_on_its_base(folders, defined, (*chain, base)), own)
+    inherited = _on_its_base(folders, defined, (*chain, base))
+    if isinstance(inherited, dict):
+        inherited = {key: value for key, value in inherited.items() if key != "title"}
+    return merged(inherited, own)
 
 
 def _holds_object(keys: Any) -> bool:
@@ -298,6 +306,9 @@ def _named_source(keys: Config) -> tuple[str, Config]:
         return f"openml_{value}", {key: value}
     if not isinstance(value, str):
         return "data", {key: value}
+    if patterns.of({key: value}):
+        folder = os.path.basename(os.path.dirname(os.path.abspath(value)))
+        return "data" if patterns.of({key: folder}) else folder or "data", {key: value}
     stem = (
         PurePath(redacted(value).partition("?")[0]).stem.removesuffix(".csv").removesuffix(".tsv")
     )

@@ -134,6 +134,7 @@ def _settings(composed: list[Composed]) -> Settings:
         name="+".join(list(dict.fromkeys(one.name for one in settings))[:3]),
         race=any(one.race for one in settings),
         explain=next((one.explain for one in settings if one.explain), False),
+        control=next((one.control for one in settings if one.control), None),
         train_scores=any(one.train_scores for one in settings),
         gates=tuple(dict.fromkeys(gate for one in settings for gate in one.gates)),
     )
@@ -174,7 +175,7 @@ def _job(composed: Composed, gates: Sequence[GateSpec], specs: _Specs) -> Job:
     metrics = list(specs.once(validate.metrics, config["metrics"]))
     names = {spec.label or registry.canonical(spec.name) for spec in metrics}
     for gate in gates:
-        if not {gate.metric, registry.canonical(gate.metric)} & names:
+        if gate.metric and not {gate.metric, registry.canonical(gate.metric)} & names:
             try:
                 registry.resolve(MetricSpec(gate.metric))
             except InputError as error:

@@ -276,7 +276,8 @@ def tuned_twin(name: str, value: Any) -> list[tuple[ModelSpec, tuple[str, ...]]]
     if not keys.get("space") or keys.get("tune"):
         return []
     spec = _model(name, keys | {"tune": "auto"}, ())
-    return [(msgspec.structs.replace(spec, name=name + TUNED), ())]
+    title = spec.title and f"{spec.title} (tuned)"
+    return [(msgspec.structs.replace(spec, name=name + TUNED, title=title), ())]
 
 
 def _grids(value: Any, key: str) -> list[Config]:
@@ -425,6 +426,14 @@ def seed(value: Any) -> int:
 
 def gate(value: Any) -> GateSpec:
     spec = _build(GateSpec, _mapping(value, "gates"), "gates.")
+    if spec.finding is not None:
+        if spec != GateSpec(finding=spec.finding, dataset=spec.dataset):
+            raise InputError(
+                f"gates: the gate on {spec.finding} takes no other key than `dataset`."
+            )
+        return spec
+    if not spec.metric:
+        raise InputError("gates.metric: needs a value.")
     if (spec.min, spec.max, spec.max_drop) == (None, None, None):
         raise InputError(f"gates: the gate on {spec.metric} needs a min, a max or a max_drop.")
     if any(limit is not None and math.isnan(limit) for limit in (spec.min, spec.max)):

@@ -15,3 +15,7 @@ class ColumnSummary(Struct, frozen=True, omit_defaults=True):
     levels: int = 0
     shares: dict[str, float] = {}
     """Of a category's commonest levels, by a hash of their text."""
+    moments: tuple[float, float] | None = None
+    """Of numbers: the mean and the variance."""
+    relation: float | None = None
+    """The share of the target's variance that the column explains alone, beyond chance."""

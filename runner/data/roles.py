@@ -90,6 +90,8 @@ def load(spec: DatasetSpec, cache: Path) -> LoadedDataset:
     ]
     if spec.date_parts:
         columns = [with_parts(column) if column.kind == "date" else column for column in columns]
+    for column in (c for c in columns if kinds.get(c.name) == "number" and c.missing.all()):
+        raise InputError(f"datasets.{spec.name}.numeric: every cell of {column.name!r} is missing.")
     declared = {*kinds, *(_find(table, spec, "features", name) for name in spec.features)}
     roles |= {column.name: _role_of(column, column.name in declared) for column in columns}
     features = [column for column in columns if roles[column.name].name == column.kind]
@@ -256,6 +258,8 @@ def _single(table: RawTable, spec: DatasetSpec, key: str) -> str | None:
             f"datasets.{spec.name}: name the column to predict, as in target={table.names[-1]}. "
             f"{hint('', table.names)}"
         )
+    if name == "-1" and key == "target" and name not in table.names:
+        return table.names[-1]
     found = name and _find(table, spec, key, name)
     if found and key != "target" and found == _single(table, spec, "target"):
         raise InputError(f"datasets.{spec.name}.{key}: {found!r} is the target.")

@@ -14,7 +14,7 @@ from runner.core.target import Target
 
 Kind = Literal["number", "category", "date", "text", "calendar"]
 """A `calendar` is a date of which models see only the parts."""
-NOT_IN_FEATURES = "not in `features`"
+NOT_IN_FEATURES = "not among the features"
 FEATURE_ROLES = ("number", "category", "date", "text")
 
 

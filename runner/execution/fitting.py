@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import re
 import sys
 import time
 import traceback
@@ -79,8 +80,13 @@ def _collected(earlier: Counter[str]) -> Iterator[Counter[str]]:
     counts = Counter(earlier)
 
     def count(message: Any, category: type, *_: Any, **__: Any) -> None:
-        first_line = _storable(str(message)).strip().partition("\n")[0]
-        text = f"{category.__name__}: {first_line[:300]}"
+        # A first line that ends in a colon is only the start of its sentence.
+        first_line = re.sub(r":\s*\n\s*", ": ", _storable(str(message)).strip(), count=1).partition(
+            "\n"
+        )[0]
+        text = f"{category.__name__}: {first_line[:300].rstrip(':')}" + "…" * (
+            len(first_line) > 300
+        )
         if text in counts or len(counts) < MOST_WARNINGS:
             counts[text] += 1
 

@@ -1,7 +1,8 @@
 """The plan: data, folds and a key for every result, all checked before the first fit."""
 
 import dataclasses
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -71,28 +72,39 @@ class Plan:
         self.fingerprints = Fingerprints(
             preflight.globals_changed_in if experiment.from_python else None
         )
+        self.unread: dict[str, str] = {}
+        """Under `skip_bad_data`, the error of each dataset that is left out."""
         loaded: dict[str, LoadedDataset] = {}
-        for spec in experiment.boards:
-            if spec.dataset_label not in loaded:
-                loaded[spec.dataset_label] = load(spec.dataset)
-        drafts = [
-            draft_of(spec, loaded[spec.dataset_label], experiment.sklearn_config)
-            for spec in experiment.boards
-        ]
+        drafts = []
+        for spec in (spec for spec in experiment.boards if spec.dataset_label not in self.unread):
+            with self._skippable(spec):
+                if spec.dataset_label not in loaded:
+                    loaded[spec.dataset_label] = load(spec.dataset)
+                drafts.append(draft_of(spec, loaded[spec.dataset_label], experiment.sklearn_config))
         preflight.expect(
             modules_for([e.fit_spec for draft in drafts for e in draft.entrants if e.fit_spec])
         )
         refuse_too_many_fits(drafts)
-        self.boards = [
-            self._board(draft, folds or self._folds(draft)) for draft in drafts if draft.entrants
-        ]
+        self.boards: list[PlannedBoard] = []
+        for draft in (draft for draft in drafts if draft.entrants):
+            with self._skippable(draft.spec):
+                self.boards.append(self._board(draft, folds or self._folds(draft)))
         self.notes = [
             *experiment.notes,
             *(why_empty(draft) for draft in drafts if not draft.entrants),
         ]
         self.races: list[Race] = []
         if not self.boards:
-            raise InputError(self.notes[-1])
+            raise InputError(next(iter(self.unread.values()), None) or self.notes[-1])
+
+    @contextmanager
+    def _skippable(self, spec: BoardSpec) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if not self.experiment.settings.skip_bad_data:
+                raise
+            self.unread[spec.dataset_label] = str(error)
 
     @cached_property
     def keys(self) -> list[str]:

@@ -10,7 +10,17 @@ from runner.analysis.summary import Analysis
 from runner.core.errors import counted, listed
 from runner.core.target import Target
 from runner.data.table import FEATURE_ROLES, NOT_IN_FEATURES
-from runner.report import changes, faults, figures, method, sections, tables
+from runner.report import (
+    changes,
+    decision,
+    faults,
+    figures,
+    method,
+    overall_tables,
+    sections,
+    sweeps,
+    tables,
+)
 from runner.report.slider import slider
 from runner.report.view import (
     BoardView,
@@ -32,10 +42,22 @@ def report(analysis: Analysis) -> ReportView:
         _board(board, index, len(analysis.leaderboards), styles, cells < _INTERVAL_CELLS)
         for index, board in enumerate(analysis.leaderboards)
     ]
+    anchors = {
+        id(one): f"#{view.anchor}" for one, view in zip(analysis.leaderboards, boards, strict=True)
+    }
     overalls = [
-        OverallView(o.title, tables.overall(o), tables.matrix(o), figures.ranks(o, styles))
+        OverallView(
+            o.title,
+            overall_tables.ranking(o),
+            overall_tables.matrix(o, anchors),
+            figures.ranks(o, styles),
+        )
         for o in analysis.overalls
     ]
+    views = dict(zip(analysis.leaderboards, boards, strict=True))
+    for number, overall in enumerate(analysis.overalls, 1):
+        for leaderboard in overall.boards:
+            views[leaderboard].overall = f"overall-{number}"
     noticed: dict[str, list[str]] = {}
     for board in (board for board in boards if board.notice):
         noticed.setdefault(board.notice, []).append(board.title)
@@ -43,18 +65,21 @@ def report(analysis: Analysis) -> ReportView:
         text if len(boards) == 1 else f"{listed(titles)}: {text}"
         for text, titles in noticed.items()
     ]
-    failures, warnings = faults.grouped(analysis.leaderboards)
+    failures, warnings = faults.grouped(analysis.leaderboards, info.unread)
     view = ReportView(
         info=info,
         verdicts=info.verdict.split("\n"),
         notices=[*notices, *info.notes],
         findings=info.findings,
         gates=info.gates,
-        comparison=changes.view(info.comparison) if info.comparison else None,
+        comparison=changes.view(info.comparison, info.comparison.old_folder, ".")
+        if info.comparison
+        else None,
         overalls=overalls,
         boards=boards,
         failures=failures,
-        alert=faults.alert(analysis.leaderboards),
+        alert=faults.alert(analysis.leaderboards, info.unread),
+        facts=decision.facts(analysis.leaderboards[0]) if len(boards) == 1 else [],
         warnings=warnings,
         metrics=method.meanings(analysis.leaderboards),
         method=list(method.paragraphs(analysis)),
@@ -139,6 +164,7 @@ def _board(
     pictures = list(
         figures.of_board(leaderboard, list(drawn.values()), styles, 4 if crowded else 1)
     )
+    pictures[2:2] = sweeps.of_board(leaderboard, styles)
     added = list(sections.of_board(leaderboard, styles))
     for figure in (*pictures, *(figure for section in added for figure in section.figures)):
         figure.name = f"{title}-{figure.name}"

@@ -17,6 +17,8 @@ class Series(Struct):
     high: list[float] = []
     mark: tuple[float, float] | None = None
     filled: bool = True
+    rings: list[int] = []
+    """The positions of the points to draw a ring around."""
 
 
 class Chart(Struct):

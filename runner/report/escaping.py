@@ -1,6 +1,7 @@
 """Keeping names from data and config as text, in every format."""
 
 import re
+from collections.abc import Callable
 
 from markupsafe import Markup, escape
 
@@ -11,6 +12,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 _MARKDOWN = re.compile(
     r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )|:(?=//|\w+:)|(?<=www)\."
 )
+_GREEK = "alpha beta gamma delta epsilon theta lambda mu pi rho sigma tau omega"
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -32,6 +34,13 @@ _LATEX = {
     "χ": r"$\chi$",
     "²": "$^2$",
     "…": r"\ldots{}",
+    "±": r"$\pm$",
+    "§": r"\S{}",
+    "≥": r"$\geq$",
+    "≤": r"$\leq$",
+    "→": r"$\to$",
+    "`": r"\textasciigrave{}",
+    **{letter: f"$\\{name}$" for letter, name in zip("αβγδεθλμπρστω", _GREEK.split(), strict=True)},
 }
 
 
@@ -52,6 +61,14 @@ def markdown(text: object) -> str:
         .replace("<", "&lt;")
         .replace(">", "&gt;")
         .replace("@", "@<!---->")
+    )
+
+
+def with_code(text: str, escaped: Callable[[str], str], marks: tuple[str, str]) -> Markup:
+    """A sentence in which a `key` stands between backticks. Anything else in them stays text."""
+    parts = re.split(r"`(\w[\w .:=-]*)`", text)
+    return Markup(
+        "".join(part.join(marks) if odd % 2 else escaped(part) for odd, part in enumerate(parts))
     )
 
 

@@ -1,50 +1,70 @@
-"""Failures and warnings, with equal ones grouped and counted."""
+"""Failures and warnings, with like ones grouped and counted."""
 
-from collections.abc import Sequence
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from runner.analysis.leaderboard import Leaderboard
-from runner.core.errors import listed
-from runner.report.view import (
-    FaultView,
-)
+from runner.core.errors import counted, listed
+from runner.core.fit import Failure
+from runner.report.view import FaultView
+
+_MOST = 100
 
 
-def grouped(leaderboards: Sequence[Leaderboard]) -> tuple[list[FaultView], list[FaultView]]:
-    groups: tuple[dict[str, list[str]], dict[str, list[str]]] = ({}, {})
-    tracebacks: dict[str, str] = {}
+def _kind(message: str) -> str:
+    """Equal for messages that differ only in their numbers."""
+    return re.sub(r"-?\d+(\.\d+)?(e[-+]?\d+)?", "0", message)
+
+
+def anchor(message: str) -> str:
+    return f"error-{zlib.crc32(_kind(message).encode(errors='replace')):08x}"
+
+
+def grouped(
+    leaderboards: Sequence[Leaderboard], unread: Mapping[str, str]
+) -> tuple[list[FaultView], list[FaultView]]:
+    """Failures, first those of datasets that could not be read; and warnings."""
+    failures: list[tuple[Failure, str, int]] = []
+    warnings: list[tuple[Failure, str, int]] = []
     for leaderboard in leaderboards:
         for model in leaderboard.models:
-            name = (
-                model.label if len(leaderboards) == 1 else f"{model.label} on {leaderboard.title}"
-            )
-            for failure in model.failures:
-                groups[0].setdefault(failure.message, []).append(name)
-                tracebacks.setdefault(failure.message, failure.traceback)
+            name = model.label + f" on {leaderboard.title}" * (len(leaderboards) > 1)
+            failures += [(failure, name, 1) for failure in model.failures]
             for score in () if model.failures else model.scores.values():
                 if score.error:
-                    folds = sum(fold.status == "failed" for fold in score.folds)
-                    groups[0].setdefault(score.error.message, []).extend([name] * folds)
-                    tracebacks.setdefault(score.error.message, score.error.traceback)
-            for text, folds in model.warnings.items():
-                groups[1].setdefault(text, []).extend([name] * folds)
-    failures, warnings = (
-        [
-            FaultView(
-                message, len(names), listed(dict.fromkeys(names)), tracebacks.get(message, "")
-            )
-            for message, names in sorted(group.items(), key=lambda item: -len(item[1]))[:100]
-        ]
-        for group in groups
-    )
-    return failures, warnings
+                    failures.append(
+                        (score.error, name, sum(f.status == "failed" for f in score.folds))
+                    )
+            warnings += [(Failure(text), name, folds) for text, folds in model.warnings.items()]
+    skipped = [FaultView(error, 0, f"the dataset {name}") for name, error in unread.items()]
+    return [*skipped, *_views(failures)], _views(warnings)
 
 
-def alert(leaderboards: Sequence[Leaderboard]) -> str:
+def _views(faults: list[tuple[Failure, str, int]]) -> list[FaultView]:
+    groups = defaultdict(list)
+    for fault in faults:
+        groups[_kind(fault[0].message)].append(fault)
+    views = []
+    for group in groups.values():
+        alike, names, folds = zip(*group, strict=True)
+        first, varies = alike[0], len({fault.message for fault in alike}) > 1
+        message = first.message + " (and the like, with other numbers)" * varies
+        where = listed(dict.fromkeys(names))
+        views.append(FaultView(message, sum(folds), where, first.traceback, anchor(first.message)))
+    return sorted(views, key=lambda view: -view.count)[:_MOST]
+
+
+def alert(leaderboards: Sequence[Leaderboard], unread: Mapping[str, str]) -> str:
     """What the failures mean for the ranking."""
     models = [model for leaderboard in leaderboards for model in leaderboard.models]
     sentences = []
+    if unread:
+        sentences.append(f"Skipped {counted(len(unread), 'dataset')}: {listed(unread)}.")
     if any(model.failures for model in models):
-        sentences.append("Some fits failed, and those models are not ranked.")
+        there = " there" * (len(leaderboards) > 1)
+        sentences.append(f"Some fits failed, and those models are not ranked{there}.")
     names = [name for model in models for name, score in model.scores.items() if score.error]
     if names:
         sentences.append(

@@ -1,6 +1,5 @@
 """Which figures a report has, and the values in each. Long curves and crowds are thinned here."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -15,7 +14,7 @@ from runner.metrics.metric import Metric
 from runner.report.chart import Chart, Series
 from runner.report.view import Figure
 
-_MOST_INTERVALS, _MOST_POINTS, _MOST_CLASSES, _MOST_SWEEPS = 15, 9, 8, 3
+_MOST_INTERVALS, _MOST_POINTS, _MOST_CLASSES = 15, 9, 8
 _FOLD_TICKS, _CLOUD = 30, 400
 
 
@@ -32,7 +31,7 @@ class Styles:
         self, model: ScoredModel, x: Iterable[float], y: Iterable[float] = (), **more: Any
     ) -> Series:
         return Series(
-            model.label,
+            model.title,
             self.of(model.label, model.model.record.baseline),
             floats(x),
             floats(y),
@@ -44,11 +43,11 @@ def floats(values: Iterable[float]) -> list[float]:
     return [float(f"{value:.7g}") for value in values]
 
 
-def _axis(metric: Metric) -> str:
+def axis_of(metric: Metric) -> str:
     return with_direction(metric.name, metric.higher)
 
 
-def _interval(leaderboard: Leaderboard, models: Sequence[ScoredModel]) -> dict[str, list[float]]:
+def interval_of(leaderboard: Leaderboard, models: Sequence[ScoredModel]) -> dict[str, list[float]]:
     scores = [model.scores[leaderboard.metric.name] for model in models]
     ends = [
         (score.low, score.high)
@@ -71,7 +70,6 @@ def of_board(
     yield _scores(leaderboard, styles)
     if len(leaderboard.ranked) > 1:
         yield _times(leaderboard, styles)
-    yield from list(_sweeps(leaderboard, styles))[:_MOST_SWEEPS]
     if leaders and leaderboard.board.target.classes:
         yield from _curves(leaders, styles, thin)
         yield from _calibration(leaders, styles)
@@ -91,7 +89,7 @@ def _first(leaderboard: Leaderboard, most: int) -> tuple[list[ScoredModel], str]
     if leaderboard.baseline and len(others) > 1:
         ends = [
             *map(leaderboard.mean, others),
-            *(v for e in _interval(leaderboard, others).values() for v in e),
+            *(v for e in interval_of(leaderboard, others).values() for v in e),
         ]
         # A baseline that far off would squeeze all the others into one spot.
         if (
@@ -124,7 +122,7 @@ def _scores(leaderboard: Leaderboard, styles: Styles) -> Figure:
                 [leaderboard.mean(model)],
                 folds,
                 filled=filled,
-                **_interval(leaderboard, [model]),
+                **interval_of(leaderboard, [model]),
             )
         )
     caption = (
@@ -133,7 +131,7 @@ def _scores(leaderboard: Leaderboard, styles: Styles) -> Figure:
         + ". A hollow marker is clearly behind the leader."
     )
     return Figure(
-        "scores", caption + thinned, Chart("intervals", _axis(leaderboard.metric), "", series)
+        "scores", caption + thinned, Chart("intervals", axis_of(leaderboard.metric), "", series)
     )
 
 
@@ -144,55 +142,14 @@ def _times(leaderboard: Leaderboard, styles: Styles) -> Figure:
             model,
             [max(model.seconds("fit") or 0, 1e-5)],
             [leaderboard.mean(model)],
-            **_interval(leaderboard, [model]),
+            **interval_of(leaderboard, [model]),
         )
         for model in models
     ]
     chart = Chart(
-        "points", "seconds to fit one fold", _axis(leaderboard.metric), series, log_x=True
+        "points", "seconds to fit one fold", axis_of(leaderboard.metric), series, log_x=True
     )
     return Figure("time", "Score against fit time." + thinned, chart)
-
-
-def _sweeps(leaderboard: Leaderboard, styles: Styles) -> Iterator[Figure]:
-    families: dict[tuple[str, str], list[ScoredModel]] = defaultdict(list)
-    for model in leaderboard.ranked:
-        for parameter in model.model.record.setting:
-            families[model.model.record.name, parameter].append(model)
-    in_order = [model.record.setting for model in leaderboard.board.models]
-    for (name, parameter), models in families.items():
-        values = list(
-            dict.fromkeys(
-                parameters[parameter] for parameters in in_order if parameter in parameters
-            )
-        )
-        numeric = all(isinstance(value, int | float) for value in values)
-        if len({model.model.record.setting[parameter] for model in models}) < 2 or (
-            not numeric and len(values) > 8
-        ):
-            continue
-        lines: dict[str, list[tuple[float, ScoredModel]]] = defaultdict(list)
-        for model in models:
-            setting = model.model.record.setting
-            rest = ", ".join(f"{k}={v}" for k, v in setting.items() if k != parameter)
-            lines[rest or name].append(
-                (setting[parameter] if numeric else values.index(setting[parameter]), model)
-            )
-        series = []
-        for label, points in list(lines.items())[:5]:
-            points = sorted(points, key=lambda point: point[0])[:: 1 + len(points) // 101]
-            x, y = floats(p[0] for p in points), floats(leaderboard.mean(p[1]) for p in points)
-            ends: dict[str, Any] = (
-                _interval(leaderboard, [p[1] for p in points]) if len(lines) == 1 else {}
-            )
-            series.append(Series(label, styles.of(label), x, y, **ends))
-        ordered = sorted(values) if numeric else []
-        log_x = numeric and ordered[0] > 0 and ordered[-1] > 5 * ordered[len(ordered) // 2]
-        names = [] if numeric else [str(value) for value in values]
-        chart = Chart(
-            "lines", parameter, _axis(leaderboard.metric), series, x_names=names, log_x=log_x
-        )
-        yield Figure("sweep", f"{name} against {parameter}.", chart)
 
 
 def _pair(
@@ -224,7 +181,7 @@ def _curves(leaders: Sequence[Diagnostics], styles: Styles, thin: int) -> Iterat
     target = leaders[0].target
     if target.positive is not None:
         named = [
-            (d.scored.label, styles.of(d.scored.label), c)
+            (d.scored.title, styles.of(d.scored.label), c)
             for d in leaders
             if (c := d.curves(target.positive))
         ]
@@ -272,11 +229,18 @@ def _calibration(leaders: Sequence[Diagnostics], styles: Styles) -> Iterator[Fig
 
 
 def _errors(leader: Diagnostics, styles: Styles, thin: int) -> Iterator[Figure]:
-    rows = np.random.RandomState(0).permutation(len(leader.y))[: _CLOUD // thin]
+    most, every = _CLOUD // thin, leader.predicted.values
+    worst = np.argsort(-np.abs(leader.y - every), kind="stable")[: most // 10]
+    ends = [find(values) for values in (leader.y, every) for find in (np.argmin, np.argmax)]
+    drawn = np.random.RandomState(0).permutation(len(every))[:most]
+    rows = np.array(list(dict.fromkeys(np.r_[worst, ends, drawn].tolist()))[:most])
     actual, predicted = leader.y[rows], leader.predicted.values[rows]
     label = leader.scored.label
     of = f"of {label}, on held-out rows" + (
-        f" ({len(rows)} drawn at random)." if len(rows) < len(leader.y) else "."
+        f": the {len(worst)} largest errors, the extremes, and others at random, {len(rows)} of "
+        f"{len(every):,} in all."
+        if len(rows) < len(leader.y)
+        else "."
     )
     cloud = Series("", styles.of(label), floats(actual), floats(predicted))
     yield Figure(
@@ -296,13 +260,22 @@ def ranks(overall: Overall, styles: Styles) -> Figure | None:
     if overall.p is None:
         return None
     baselines = {board.baseline.label for board in overall.boards if board.baseline}
-    pairs = list(zip(overall.models, floats(overall.mean_ranks), strict=True))[:_MOST_INTERVALS]
-    series = [Series(label, styles.of(label, label in baselines), [rank]) for label, rank in pairs]
+    drawn = zip(
+        overall.models[:_MOST_INTERVALS], overall.titles, floats(overall.mean_ranks), strict=False
+    )
+    series = [
+        Series(title, styles.of(label, label in baselines), [rank]) for label, title, rank in drawn
+    ]
     bars = overall.cliques(len(series))
     caption = (
         "Critical-difference diagram. A bar joins models that the pairwise Wilcoxon tests "
         "cannot tell apart: those on whose line it has a dot."
     )
+    if overall.control is not None:
+        caption = (
+            "Mean ranks. The bar has a dot on the line of the control, and of each model that "
+            "Wilcoxon's test cannot tell from it."
+        )
     if len(series) < len(overall.models):
         caption += f" The first {len(series)} of {len(overall.models)} models are drawn."
     return Figure(

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from runner.analysis.design import MIN_FOLDS
-from runner.analysis.leaderboard import MOST_FOR_HOLM, Leaderboard
+from runner.analysis.leaderboard import Leaderboard
+from runner.analysis.pairs import MOST_FOR_HOLM
 from runner.analysis.summary import Analysis
 from runner.report.view import (
     Cell,
@@ -22,14 +23,30 @@ def meanings(leaderboards: Sequence[Leaderboard]) -> Table:
     ]
     return Table(
         "Metrics",
-        [Heading(text, False) for text in ("metric", "better", "meaning")],
+        [Heading(text, False, wraps=text == "meaning") for text in ("metric", "better", "meaning")],
         rows,
         sortable=False,
     )
 
 
 def paragraphs(analysis: Analysis) -> Iterator[str]:
-    leaderboards = analysis.leaderboards
+    if analysis.leaderboards:
+        yield from _within_a_dataset(analysis.leaderboards)
+    if analysis.overalls:
+        yield (
+            "Across datasets, models are ranked on each dataset and raw scores are never averaged. "
+            "A model that failed takes the last place there. "
+            + (
+                "The control differs from a model if their Wilcoxon signed-rank test, adjusted by "
+                "Holm's method over the control's pairs, gives p < 0.05."
+                if any(overall.control is not None for overall in analysis.overalls)
+                else "Two differ if both Friedman's test and their Wilcoxon signed-rank test, "
+                "adjusted by Holm's method, give p < 0.05."
+            )
+        )
+
+
+def _within_a_dataset(leaderboards: Sequence[Leaderboard]) -> Iterator[str]:
     yield (
         "Every model is scored on the same folds, with preprocessing and tuning fitted on each "
         "fold's training rows alone. A score is the mean over folds, unless it is marked as pooled."
@@ -58,6 +75,11 @@ def paragraphs(analysis: Analysis) -> Iterator[str]:
         "p-value is adjusted only over the pairs that include it. “Worse” means p < 0.05. “Not "
         "told apart” does not mean equal: the data may be too few to show a difference."
     )
+    if any(leaderboard.control for leaderboard in leaderboards):
+        yield (
+            "The control was named beforehand, so each change from it, and its interval, is "
+            "adjusted over the control's pairs alone."
+        )
     if any(len(leaderboard.ranked) > MOST_FOR_HOLM for leaderboard in leaderboards):
         yield f"With over {MOST_FOR_HOLM} models, Bonferroni's bound on all pairs replaces Holm's."
     if any(leaderboard.board.record.by_time for leaderboard in leaderboards):
@@ -66,10 +88,4 @@ def paragraphs(analysis: Analysis) -> Iterator[str]:
         yield (
             "With more than two classes, precision, recall and f1 are macro averages, and roc_auc "
             "and average_precision are macro averages of each class against the rest."
-        )
-    if analysis.overalls:
-        yield (
-            "Across datasets, models are ranked on each dataset and raw scores are never averaged. "
-            "Two differ if both Friedman's test and their Wilcoxon signed-rank test, adjusted by "
-            "Holm's method, give p < 0.05."
         )

@@ -9,8 +9,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from msgspec.structs import astuple
 
-from runner.analysis.leaderboard import Leaderboard
+from runner.analysis.pairs import every_tested
 from runner.analysis.scoring import ScoredModel, fold_results, only_tested
+from runner.analysis.summary import Analysis
 from runner.analysis.tested import Tested
 from runner.analysis.weak_spots import error_of, largest_errors
 from runner.core.arrays import Array
@@ -39,9 +40,9 @@ FOLDS = ("dataset", "split", "repeat", "fold", "row", "line", "set")
 Record = tuple[Any, ...]
 
 
-def scores(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
+def scores(analysis: Analysis) -> Iterator[Record]:
     """In the order of the config, whoever wins."""
-    for ranked in leaderboards:
+    for ranked in analysis.leaderboards:
         board, scored = ranked.board, {model.label: model for model in ranked.models}
         folds: list[tuple[int, int | None]] = [(fold.repeat, fold.number) for fold in board.folds]
         pools: list[tuple[int, int | None]] = [
@@ -56,8 +57,8 @@ def scores(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
                     yield (*start, *place, metric, value, fold.status, fold.reason or note)
 
 
-def leaderboard(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
-    for ranked in leaderboards:
+def leaderboard(analysis: Analysis) -> Iterator[Record]:
+    for ranked in analysis.leaderboards:
         record = ranked.board.record
         for model in ranked.models:
             for metric, s in model.scores.items():
@@ -86,23 +87,23 @@ def leaderboard(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
                 )
 
 
-def _models(leaderboards: Sequence[Leaderboard]) -> Iterator[tuple[Record, Board, ScoredModel]]:
-    for ranked in leaderboards:
+def _models(analysis: Analysis) -> Iterator[tuple[Record, Board, ScoredModel]]:
+    for ranked in analysis.leaderboards:
         record = ranked.board.record
         yield from (
             ((record.dataset, record.split, m.label), ranked.board, m) for m in ranked.models
         )
 
 
-def _explained(leaderboards: Sequence[Leaderboard]) -> Iterator[tuple[Record, Board, Explanation]]:
-    for start, board, model in _models(leaderboards):
+def _explained(analysis: Analysis) -> Iterator[tuple[Record, Board, Explanation]]:
+    for start, board, model in _models(analysis):
         if explanation := model.model.record.explanation:
             yield start, board, explanation
 
 
-def times(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
+def times(analysis: Analysis) -> Iterator[Record]:
     """Apart from scores.csv, which is the same whenever a run is repeated."""
-    for start, board, model in _models(leaderboards):
+    for start, board, model in _models(analysis):
         if model.seconds("fit") is None:
             continue
         fits = model.model.fits() if model.failures else [Fit(info, {}) for info in model.infos]
@@ -117,35 +118,35 @@ def times(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
                 )
 
 
-def subgroups(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
-    for ranked in leaderboards:
+def subgroups(analysis: Analysis) -> Iterator[Record]:
+    for ranked in analysis.leaderboards:
         record = ranked.board.record
         for group in ranked.subgroups:
             start = record.dataset, record.split, group.model, group.column, group.group, group.rows
             yield from ((*start, name, *astuple(s.estimate)) for name, s in group.scores.items())
 
 
-def importance(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
-    for start, _, found in _explained(leaderboards):
+def importance(analysis: Analysis) -> Iterator[Record]:
+    for start, _, found in _explained(analysis):
         yield from (
             (*start, name, found.metric, *astuple(e)) for name, e in found.importance.items()
         )
 
 
-def learning_curve(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
-    for start, _, found in _explained(leaderboards):
+def learning_curve(analysis: Analysis) -> Iterator[Record]:
+    for start, _, found in _explained(analysis):
         yield from ((*start, rows, found.metric, *astuple(e)) for rows, e in found.curve.items())
 
 
-def weak_spots(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
-    for start, board, found in _explained(leaderboards):
+def weak_spots(analysis: Analysis) -> Iterator[Record]:
+    for start, board, found in _explained(analysis):
         for spot in found.weak_spots:
             error = error_of(board.target).name, *astuple(spot.error)
             yield *start, spot.column, spot.group, spot.rows, *error, spot.elsewhere
 
 
-def worst_rows(leaderboards: Sequence[Leaderboard]) -> Iterator[Record]:
-    for start, board, model in _models(leaderboards):
+def worst_rows(analysis: Analysis) -> Iterator[Record]:
+    for start, board, model in _models(analysis):
         if model.model.record.explanation:
             yield from ((*start, *row) for row in worst_rows_of(board, model))
 
@@ -158,8 +159,52 @@ def worst_rows_of(board: Board, model: ScoredModel) -> Iterator[Record]:
     return zip(*(column.tolist() for column in columns), strict=True)
 
 
+def overall(analysis: Analysis) -> Iterator[Record]:
+    for found in analysis.overalls:
+        for at, label in enumerate(found.models):
+            ranks = np.r_[found.mean_ranks[at], found.rank_intervals[at]]
+            wins = found.as_win_rates(ranks)[[0, 2, 1]]
+            p = (
+                None
+                if found.p is None or at == found.subject
+                else float(found.p[found.subject, at])
+            )
+            figures = *ranks.tolist(), *wins.tolist(), float(found.gaps[at]), p
+            counts = len(found.contests), found.failures[at]
+            yield found.task, label, *figures, *counts, found.split, found.entries[label].source
+
+
+def pairs(analysis: Analysis) -> Iterator[Record]:
+    """Across datasets, `dataset` is empty and the difference is of mean ranks."""
+    for found in analysis.overalls:
+        if found.p is None or found.raw_p is None:
+            continue
+        for a, b in np.argwhere(np.triu(np.isfinite(found.p), 1)).tolist():
+            a, b = (b, a) if a == found.control else (a, b)
+            gap = float(found.mean_ranks[a] - found.mean_ranks[b])
+            names = found.task, None, found.split, "mean_rank", found.models[a], found.models[b]
+            yield *names, gap, float(found.raw_p[a, b]), float(found.p[a, b])
+    for ranked in analysis.leaderboards:
+        start = ranked.board.target.task, ranked.board.record.dataset, ranked.board.record.split
+        for one, other, test in every_tested(ranked.models, ranked.metric, ranked.control):
+            yield (
+                *start,
+                ranked.metric.name,
+                one.label,
+                other.label,
+                test.estimate.value,
+                test.p,
+                test.adjusted,
+            )
+
+
+_OVERALL = (
+    *("task", "model", "mean_rank", "rank_low", "rank_high", "win_rate", "win_low", "win_high"),
+    *("gap_to_best", "p", "datasets", "failed", "split", "published"),
+)
+_PAIRS = ("task", "dataset", "split", "metric", "model", "other", "difference", "p", "p_adjusted")
 _MODEL, _ESTIMATE = ("dataset", "split", "model"), ("metric", "value", "low", "high")
-TABLES: dict[str, tuple[Sequence[str], Callable[[Sequence[Leaderboard]], Iterator[Record]]]] = {
+TABLES: dict[str, tuple[Sequence[str], Callable[[Analysis], Iterator[Record]]]] = {
     "scores": (SCORES, scores),
     "leaderboard": (LEADERBOARD, leaderboard),
     "times": ((*_MODEL, "repeat", "fold", "fit_seconds", "predict_seconds"), times),
@@ -167,6 +212,8 @@ TABLES: dict[str, tuple[Sequence[str], Callable[[Sequence[Leaderboard]], Iterato
     "importance": ((*_MODEL, "column", *_ESTIMATE), importance),
     "learning_curve": ((*_MODEL, "rows", *_ESTIMATE), learning_curve),
     "weak_spots": ((*_MODEL, "column", "group", "rows", *_ESTIMATE, "elsewhere"), weak_spots),
+    "overall": (_OVERALL, overall),
+    "pairs": (_PAIRS, pairs),
     "worst_rows": ((*_MODEL, "row", "line", "actual", "predicted", "error"), worst_rows),
 }
 """Each is a CSV file of the run, if it has rows, and a DataFrame of the Python result."""

@@ -1,7 +1,9 @@
 """Rendering templates. A file of the same name in the user's folder replaces a shipped one."""
 
 import os
+import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,21 @@ _ESCAPES: dict[str, Callable[[Any], str]] = {
     "tex": escaping.latex,
     "yaml": str,
 }
+
+
+_CODE_MARKS = {"html": ("<code>", "</code>"), "md": ("`", "`")}
+
+
+def _html(text: str) -> str:
+    return str(Markup.escape(escaping.printable(text, lines=True)))
+
+
+def _breakable(name: str) -> Markup:
+    """A long name, with places at which a browser may wrap it."""
+    parts = re.split(r"(?<=[_,=])|(?=\[)", name) if len(name) > 14 else [name]
+    return Markup(
+        "<wbr>".join(_html(part).replace(" ↑", "\xa0↑").replace(" ↓", "\xa0↓") for part in parts)
+    )
 
 
 class Renderer:
@@ -56,6 +73,12 @@ class Renderer:
                 "fenced": lambda *arguments: Markup(escaping.fenced(*arguments)),
                 "inline_svg": escaping.inline_svg,
                 "counted": counted,
+                "breakable": _breakable,
+                "with_code": partial(
+                    escaping.with_code,
+                    escaped=escape or _html,
+                    marks=_CODE_MARKS.get(kind, ("", "")),
+                ),
             }
         return self._environments[kind]
 

@@ -109,7 +109,9 @@ def _subgroups(leaderboard: Leaderboard, styles: Styles) -> Section:
                     Figure("subgroups", caption + _first_of(len(estimates), "groups"), chart)
                 )
     text = f"Scores of {label} on each group's held-out rows, pooled over folds."
-    return Section("By subgroup", [text], [table for table in tables if table.rows], figures)
+    return Section(
+        "By subgroup", [text], [table for table in tables if table.rows], figures, table_first=True
+    )
 
 
 def _importance(label: str, explanation: Explanation, style: int) -> Section:
@@ -140,6 +142,7 @@ def _importance(label: str, explanation: Explanation, style: int) -> Section:
         texts,
         [Table("Importance", headings, rows[:MOST_ROWS], notes)],
         [Figure("importance", caption + _first_of(len(rows), "columns"), chart)],
+        "Columns that matter",
     )
 
 
@@ -165,7 +168,11 @@ def _curve(label: str, explanation: Explanation, style: int) -> Section:
     chart = Chart("lines", "training rows", with_direction(metric, explanation.higher), [series])
     caption = f"Learning curve of {label}, on the leaderboard's test folds, with 95% intervals."
     return Section(
-        f"Would more rows help {label}", [text], [], [Figure("learning-curve", caption, chart)]
+        f"Would more rows help {label}?",
+        [text],
+        [],
+        [Figure("learning-curve", caption, chart)],
+        "Learning curve",
     )
 
 
@@ -231,4 +238,6 @@ def _failures(
         "score of the actual class" if has_classes else "error",
     ]
     tables += [Table("Worst rows", [Heading(name) for name in names], rows)] * bool(rows)
-    return Section(f"Where {model.label} fails", [text, *explanation.notes], tables, figures)
+    return Section(
+        f"Where {model.label} fails", [text, *explanation.notes], tables, figures, "Weak spots"
+    )

@@ -7,6 +7,7 @@ import numpy as np
 
 from runner.analysis.diagnostics import Diagnostics
 from runner.analysis.leaderboard import Leaderboard
+from runner.core.errors import counted
 
 
 def slider(leaderboard: Leaderboard, leaders: Sequence[Diagnostics]) -> dict[str, Any] | None:
@@ -19,7 +20,7 @@ def slider(leaderboard: Leaderboard, leaders: Sequence[Diagnostics]) -> dict[str
                 {
                     "label": leader.scored.label,
                     "start": start,
-                    "cuts": cuts.round(4).tolist(),
+                    "cuts": [float(f"{cut:.10g}") for cut in cuts],
                     "tp": tp.round(2).tolist(),
                     "fp": fp.round(2).tolist(),
                 }
@@ -27,6 +28,8 @@ def slider(leaderboard: Leaderboard, leaders: Sequence[Diagnostics]) -> dict[str
     if not models or target.positive is None:
         return None
     totals = leaders[0].confusion.sum(axis=1)
+    rows = len(leaderboard.design.clusters.rows)
+    offered = sum(not model.model.record.baseline for model in leaderboard.ranked)
     prices = next(
         (m.options for m in leaderboard.metrics if m.options.keys() == {"fp", "fn"}),
         {"fp": 1, "fn": 1},
@@ -37,5 +40,9 @@ def slider(leaderboard: Leaderboard, leaders: Sequence[Diagnostics]) -> dict[str
         "negatives": round(float(totals[1 - target.positive]), 2),
         "positives": round(float(totals[target.positive]), 2),
         "prices": prices,
+        "about": f"The counts are of {counted(rows, 'held-out row')}"
+        + ", by their weights" * (target.weights is not None)
+        + ", pooled over folds."
+        + f" It offers the best {len(models)} of {offered} models." * (len(models) < offered),
         "models": models,
     }

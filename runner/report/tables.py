@@ -1,11 +1,10 @@
 """The report's tables."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from runner.analysis.across import Overall, datasets_needed
 from runner.analysis.diagnostics import Diagnostics
 from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.scoring import TRAIN, Score, ScoredModel
@@ -13,6 +12,7 @@ from runner.analysis.wording import decimals, number, p_value
 from runner.core.arrays import Array
 from runner.core.errors import counted, listed
 from runner.metrics.metric import Metric
+from runner.report import faults
 from runner.report.view import Cell, Heading, Table
 from runner.store.explanation import Estimate
 
@@ -43,18 +43,49 @@ def _score_cell(score: Score, places: int, interval: bool) -> Cell:
     return estimate_cell(Estimate(score.mean, *ends), places, strong=score.rank == 1)
 
 
-def _gap_cell(score: Score, places: int) -> Cell:
-    return estimate_cell(score.gap, places) if score.gap and score.p is not None else Cell(NONE)
+def _against(
+    leaderboard: Leaderboard, models: Sequence[ScoredModel], places: int
+) -> Iterator[tuple[Heading, list[Cell]]]:
+    """The columns that set each model against the control or, if there is none, the leader."""
+    scores = [model.scores[leaderboard.metric.name] for model in models]
+    other = "control" if leaderboard.control else "leader"
+    meaning = f"Whether the model differs from the {other} by more than chance explains."
+    yield (
+        Heading(f"against the {other}", False, meaning),
+        [_standing(leaderboard, m) for m in models],
+    )
+    if leaderboard.control:
+        heading = Heading("change", meaning="Its score less the control's.")
+        estimates = [score.change and score.change.estimate for score in scores]
+    else:
+        heading = Heading(
+            "gap",
+            meaning="How much worse than the leader. The upper end is what it could cost you.",
+        )
+        estimates = [None if score.p is None else score.gap for score in scores]
+    if any(estimates):
+        yield heading, [estimate_cell(one, places) if one else Cell(NONE) for one in estimates]
 
 
 def _standing(leaderboard: Leaderboard, model: ScoredModel) -> Cell:
     score, total = model.scores[leaderboard.metric.name], len(leaderboard.board.folds)
     if model.failures:
-        return Cell("failed", f"{len(model.failures)} of {counted(total, 'fold')}")
+        note = f"{len(model.failures)} of {counted(total, 'fold')}"
+        return Cell(
+            "failed", note, link=f"#{faults.anchor(model.failures[0].message)}", alarming=True
+        )
     if model.skipped:
         return Cell("stopped", f"after {len(model.infos)} of {counted(total, 'fold')}")
     if score.rank is None:
         return Cell("unranked")
+    if model is leaderboard.control:
+        return Cell("control", sort=2, strong=True)
+    if leaderboard.control:
+        if score.change is None or (p := score.change.adjusted) is None:
+            return Cell("not tested")
+        is_better = leaderboard.metric.sign * score.change.estimate.value > 0
+        words = ("better" if is_better else "worse") if score.change.is_clear else "not told apart"
+        return Cell(words, p_value(p), p)
     if model is leaderboard.leader:
         return Cell("leader" if len(leaderboard.ranked) > 1 else NONE, sort=2, strong=True)
     if score.p is None:
@@ -88,7 +119,7 @@ def leaderboard(leaderboard: Leaderboard, all_intervals: bool = True) -> Table:
             Heading("model", False),
             [
                 Cell(
-                    m.label,
+                    m.title,
                     "made elsewhere" * bool(m.model.record.made_elsewhere),
                     strong=m is leaderboard.leader,
                 )
@@ -103,18 +134,7 @@ def leaderboard(leaderboard: Leaderboard, all_intervals: bool = True) -> Table:
         heading = arrow(metric) + "‡" * any(score.pooled for score in scores)
         columns.append((Heading(heading, meaning=metric.meaning), cells))
         if ranking:
-            meaning = "Whether the model is worse than the leader by more than chance explains."
-            columns.append(
-                (
-                    Heading("against the leader", False, meaning),
-                    [_standing(leaderboard, m) for m in models],
-                )
-            )
-            if any(score.p is not None for score in scores):
-                meaning = "How much worse than the leader. The upper end is what it could cost you."
-                columns.append(
-                    (Heading("gap", meaning=meaning), [_gap_cell(s, places) for s in scores])
-                )
+            columns += _against(leaderboard, models, places)
     columns += [_time_column(models, step) for step in ("fit", "predict")]
     rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
     return Table(
@@ -207,24 +227,24 @@ def training(leaderboard: Leaderboard) -> Table:
 
 
 def chosen(leaderboard: Leaderboard) -> Table:
+    """A row for each parameter, with its values by how many folds chose them."""
     rows = []
     for model in leaderboard.models[:MOST_ROWS]:
-        settings = Counter(
-            ", ".join(f"{k}={v}" for k, v in info.chosen.items())
-            for info in model.infos
-            if info.chosen
-        )
-        if settings:
-            counts = (
-                f"{text} ({counted(folds, 'fold')})" for text, folds in settings.most_common()
+        found: dict[str, str] = {}
+        for name in dict.fromkeys(name for info in model.infos for name in info.chosen):
+            counts = Counter(info.chosen[name] for info in model.infos if name in info.chosen)
+            values = (
+                f"{value} ({counted(folds, 'fold')})" for value, folds in counts.most_common()
             )
-            rows.append([Cell(model.label), Cell(listed(counts, 3).replace("), ", "); "))])
+            found[name] = f"{name}={listed(values, 3)}"
         if cuts := [info.threshold for info in model.infos if info.threshold is not None]:
-            spread = (
+            found["threshold"] = (
                 f"threshold {np.mean(cuts):.3g} on average, from {min(cuts):.3g} to {max(cuts):.3g}"
             )
-            rows.append([Cell(model.label), Cell(spread)])
-    headings = [Heading("model", False), Heading("chosen", False)]
+        rows += [
+            [Cell(model.title * (not at)), Cell(text)] for at, text in enumerate(found.values())
+        ]
+    headings = [Heading("model", False), Heading("chosen", False, wraps=True)]
     return Table("Chosen inside the training folds", headings, rows, sortable=False)
 
 
@@ -309,69 +329,3 @@ def per_class(diagnostics: Diagnostics) -> Table:
     ]
     headings = [Heading("class", False), *map(Heading, ("precision", "recall", "F1", "support"))]
     return Table("Classification report", headings, rows, sortable=False)
-
-
-def overall(found: Overall) -> Table:
-    rows = []
-    for index, label in enumerate(found.models[:MOST_ROWS]):
-        standing = Cell("leader", sort=2, strong=True) if index == 0 else Cell("not tested")
-        if index and found.p is not None:
-            p = float(found.p[0, index])
-            standing = Cell("worse" if found.differ(0, index) else "not told apart", p_value(p), p)
-        rank, wins, gap = (
-            float(found.mean_ranks[index]),
-            float(found.win_rates[index]),
-            float(found.gaps[index]),
-        )
-        figures = [
-            Cell(f"{rank:.2f}", sort=rank),
-            Cell(f"{wins:.0%}", sort=wins),
-            Cell(f"{gap:.0%}", sort=gap),
-        ]
-        rows.append([Cell(label, strong=index == 0), *figures, standing])
-    notes = [
-        "Win rate: the share of duels with another model on a dataset that it wins; a tie "
-        "counts half. "
-        "Gap: how much of its error a switch to each dataset's best model would save, on average."
-    ]
-    if found.friedman:
-        notes.append(
-            f"Friedman's test of any difference: χ² = {found.friedman[0]:.2f}, "
-            f"{p_value(found.friedman[1])}."
-        )
-    if found.p is None:
-        notes.append(
-            f"No pair is tested: with {len(found.models)} models, no difference can reach "
-            f"significance on fewer than {datasets_needed(len(found.models))} datasets."
-        )
-    if found.left_out:
-        notes.append(f"Left out, as not ranked on every dataset: {listed(found.left_out)}.")
-    headings = [
-        Heading("model", False),
-        Heading("mean rank ↓"),
-        Heading("win rate ↑"),
-        Heading("gap to best ↓"),
-    ]
-    return Table(
-        f"Overall: {found.title}", [*headings, Heading("against the leader", False)], rows, notes
-    )
-
-
-def matrix(found: Overall) -> Table:
-    labels = [*found.models, *found.left_out][:MOST_ROWS]
-    rows = [[Cell(label)] for label in labels]
-    for board in found.boards:
-        scores = {model.label: model.scores[board.metric.name] for model in board.models}
-        places, count = decimals(score.mean for score in scores.values()), len(board.ranked)
-        for row, label in zip(rows, labels, strict=True):
-            row.append(_score_cell(scores[label], places, False) if label in scores else Cell(NONE))
-            if label in scores and (rank := scores[label].rank):
-                row[-1].shade = (1 - (rank - 1) / max(1, count - 1)) ** 2
-    headings = [Heading(board.title, detail=arrow(board.metric)) for board in found.boards]
-    note = (
-        "Each dataset's ranking metric. The best is bold, and better ranks are more "
-        "strongly shaded."
-    )
-    return Table(
-        f"Model × dataset: {found.title}", [Heading("model", False), *headings], rows, [note]
-    )

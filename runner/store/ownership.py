@@ -13,8 +13,20 @@ import msgspec
 from runner.core.errors import InputError
 from runner.core.files import replacing, write_atomically, writing
 
-Kind = Literal["model", "predictions", "folds", "tables", "comparison", "history", "report"]
-_HEAD_BYTES, _TAIL_BYTES = 1 << 17, 100
+Kind = Literal[
+    "model",
+    "predictions",
+    "folds",
+    "tables",
+    "comparison",
+    "history",
+    "history table",
+    "report",
+    "summary",
+    "junit",
+    "figure",
+]
+_HEAD_BYTES, _TAIL_BYTES = 1 << 19, 100
 # How a file of each kind starts. A page or table may come from the user's own template, and so
 # also ends with a mark.
 _STARTS: dict[Kind, bytes] = {
@@ -24,8 +36,13 @@ _STARTS: dict[Kind, bytes] = {
     "folds": rb"dataset,split,repeat,fold,row,line,set\n",
     "tables": rb"% Needs \\usepackage\{booktabs\}\.\n\\begin\{table\}\n\\centering\\small\n",
     "comparison": rb"<!doctype html>.{0,600}<title>Comparison \xc2\xb7 Foldboard</title>"
-    rb"|# Comparison\n\nFrom [^\n]* UTC to [^\n]* UTC\.\n",
+    rb"|# Comparison\n\n"
+    rb"From ([^\n]* UTC to [^\n]* UTC|\[[^\n]*/leaderboard\.md\))\.\n",
     "history": rb"<!doctype html>.{0,600}<title>History \xc2\xb7 Foldboard</title>",
+    "history table": rb"run,created,name,dataset,split,model,metric,value,rank,fell,",
+    "summary": rb"## [^\n]*: (passed|a gate failed|not everything ran) \(status \d\)\n",
+    "junit": rb"<\?xml[^>]*>\s*<testsuites name=\"Foldboard",
+    "figure": rb"%PDF-.*/Creator \(Foldboard\)",
     "report": rb"<!doctype html>.{0,600} \xc2\xb7 Foldboard</title>"
     rb"|# [^\n]*\n\n\*\*(On|Across|No model) ",
 }

@@ -98,6 +98,10 @@ class Standing(Struct):
     table_hash: str
     positive: int | None
     definitions: dict[str, str]
+    errors: dict[str, dict[str, float]] = {}
+    """The standard error of each of `scores` that has one."""
+    higher_is_better: dict[str, bool] = {}
+    failed: list[str] = []
 
 
 class GateResult(Struct):
@@ -105,6 +109,16 @@ class GateResult(Struct):
 
     status: Literal["passed", "failed", "skipped"]
     text: str
+    kind: Literal["min", "max", "max_drop", "finding"] | None = None
+    metric: str | None = None
+    model: str | None = None
+    dataset: str | None = None
+    value: float | None = None
+    limit: float | None = None
+    reference: str | None = None
+    """The folder of the run that a drop is measured from."""
+    reference_value: float | None = None
+    finding: str | None = None
 
 
 class Change(Struct):
@@ -130,6 +144,25 @@ class Comparison(Struct):
     differences: list[str]
     lost: list[str]
     """The models that had a ranking score, and now have none."""
+    leaders: list[str] = []
+    """A sentence for each dataset whose leader changed."""
+    suspects: list[Finding] = []
+    """How the columns changed, the most suspect first."""
+    failed_gates: list[str] = []
+    """Those of the new run."""
+    old_folder: str = ""
+    """The old run's, from the new run's."""
+
+
+class PublishedScore(Struct):
+    """A score that others reported, with no predictions behind it."""
+
+    dataset: str
+    model: str
+    metric: str
+    value: float
+    higher: bool
+    source: str
 
 
 class Fits(Struct):
@@ -161,6 +194,13 @@ class RunInfo(Struct, kw_only=True):
     import_paths: list[str]
     standings: list[Standing] = []
     comparison: Comparison | None = None
+    accepted: bool = False
+    """Later drops are measured from this run, and from none before it."""
+    unread: dict[str, str] = {}
+    """The datasets that were skipped, each with its error."""
+    published: list[PublishedScore] = []
+    control: str | None = None
+    """The model that each other one is tested against, if one was named beforehand."""
     derived: bool = False
     """Made by `report` from other runs, and so no point in an experiment's history."""
     files: list[str] = []

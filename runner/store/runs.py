@@ -25,7 +25,7 @@ _WRITTEN = (
     *("overall.csv", "pairs.csv"),
 )
 """The files that a run may write."""
-_OF_AN_EXPERIMENT = ("latest.html", "latest.md", "history.html")
+_OF_AN_EXPERIMENT = ("latest.html", "latest.md", "latest-summary.md", "history.html")
 
 
 def file_name(text: str) -> str:

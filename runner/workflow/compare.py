@@ -1,5 +1,6 @@
 """The `compare` command: what got better or worse from one run to another."""
 
+import os
 from pathlib import Path
 
 from runner.analysis.leaderboard import leaderboards
@@ -20,9 +21,16 @@ def compare(
     earlier = [spec for board in before.boards for spec in board.metrics]
     for board in after.boards:
         board.metrics = registry.suited([*board.metrics, *earlier], board.target)
-    found, _ = compared(before, after, leaderboards(after.boards))
-    view = changes.view(found)
+    found, _ = compared(
+        before,
+        after,
+        leaderboards(after.boards),
+        (_name(old, before_folder), _name(new, after_folder)),
+    )
     folder = Path(output).absolute() if output else after_folder / f"against_{before_folder.name}"
+    view = changes.view(
+        found, *(os.path.relpath(run, folder) for run in (before_folder, after_folder))
+    )
     files = {folder / name: content for name, content in comparison_files(view, renderer).items()}
     for file in files:
         ownership.refuse_foreign(file, "comparison")
@@ -30,3 +38,8 @@ def compare(
         with ownership.exporting(file, "comparison", after_folder) as stream:
             stream.write(content)
     return folder, view
+
+
+def _name(given: str, folder: Path) -> str:
+    """As it was typed, but without the path of this machine, as a page is sent on."""
+    return folder.name if os.path.isabs(given) else os.path.normpath(given)

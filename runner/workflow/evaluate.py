@@ -11,7 +11,7 @@ from pathlib import Path
 from runner.analysis import findings
 from runner.analysis.design import Design
 from runner.analysis.summary import analyse
-from runner.core.errors import InputError, closest
+from runner.core.errors import InputError, closest, hint
 from runner.core.fit import Failure
 from runner.core.imports import add_import_paths
 from runner.data import roles
@@ -27,7 +27,7 @@ from runner.specs import Experiment
 from runner.store import runs
 from runner.store.record import BoardRecord, Finding, Fits
 from runner.store.store import Store
-from runner.workflow import explaining, recording
+from runner.workflow import explaining, history, recording
 from runner.workflow.executors import open_executor
 from runner.workflow.publish import PAGES, Published, publish
 from runner.workflow.reference_runs import ReferenceRuns
@@ -54,7 +54,7 @@ def prepare(
     add_import_paths(experiment.import_paths)
     store, renderer = Store(settings.store), Renderer(settings.templates)
     renderer.check()
-    _check_gates(experiment)
+    _check_names(experiment)
     explaining.check_names(experiment)
     references = ReferenceRuns(settings)
 
@@ -76,7 +76,9 @@ def prepare(
             for candidate in board.candidates:
                 for fold in board.folds:
                     results.load_if_stored(candidate.request(fold))
-        strategies = plan.strategies(results, references.gated_models() if settings.race else ())
+        strategies = plan.strategies(
+            results, references.gated_models() | {settings.control or ""} if settings.race else ()
+        )
         yield PreparedRun(plan, store, results, strategies, renderer, references)
 
 
@@ -143,8 +145,12 @@ def evaluate(prepared: PreparedRun, fork_servers: ForkServers, progress: Progres
                 fitting.close()
             analysis = analyse(recording.run(info, plan, results))
             claims += explaining.explain(plan, analysis.leaderboards, results, fitting.carry_out)
-        analysis = prepared.references.judged(analysis)
-        return publish(
+        analysis = prepared.references.judged(analysis, folder)
+        # A run that is compared with earlier ones keeps their history up to date, and links to it.
+        has_history = not settings.output and history.is_wanted(
+            folder.parent, bool(settings.against)
+        )
+        published = publish(
             analysis,
             folder,
             renderer=prepared.renderer,
@@ -153,6 +159,7 @@ def evaluate(prepared: PreparedRun, fork_servers: ForkServers, progress: Progres
             jobs=settings.jobs,
             claims=claims,
             latest=not settings.output,
+            has_history=has_history,
             inputs=[
                 path
                 for board in plan.boards
@@ -164,6 +171,15 @@ def evaluate(prepared: PreparedRun, fork_servers: ForkServers, progress: Progres
                 if path
             ],
         )
+        if has_history:
+            history.history_page(
+                str(folder.parent),
+                output=None,
+                renderer=prepared.renderer,
+                store=store,
+                fork_servers=fork_servers,
+            )
+        return published
     except BaseException:
         with suppress(OSError):
             folder.rmdir()  # Only if it is empty.
@@ -186,13 +202,19 @@ def _count_fits(plan: Plan, results: Results) -> Fits:
     return Fits(done, len(fitted) - done, failed)
 
 
-def _check_gates(experiment: Experiment) -> None:
+def _check_names(experiment: Experiment) -> None:
     """A name that is nearly right is a slip. One that is simply absent fails its gate later."""
     names = {
         "model": {candidate.label for board in experiment.boards for candidate in board.candidates},
         "dataset": {name for b in experiment.boards for name in (b.dataset_label, b.dataset.name)},
     }
+    if (control := experiment.settings.control) and control not in names["model"]:
+        raise InputError(f"control: this run has no {control!r}. {hint(control, names['model'])}")
     for gate in experiment.settings.gates:
+        if gate.finding and gate.finding not in findings.CODES:
+            raise InputError(
+                f"gates.finding: there is no {gate.finding!r}. {hint(gate.finding, findings.CODES)}"
+            )
         for key, valid in names.items():
             name = getattr(gate, key)
             if name and name not in valid and (near := closest(name, valid, cutoff=0.75)):

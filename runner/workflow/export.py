@@ -1,15 +1,19 @@
 """What leaves a run: its predictions, a LaTeX table, or a model refitted on all rows."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runner.analysis.summary import analyse
+from runner.analysis.summary import Analysis, analyse
 from runner.config.interpolation import takes_from_environment
 from runner.core.errors import InputError, hint, listed
 from runner.processes.fork_server import ForkServer
-from runner.report import records, tables
+from runner.report import assemble, overall_tables, records, tables
+from runner.report.junit import xml_of
 from runner.report.render import Renderer
+from runner.report.view import Figure
 from runner.store import ownership, runs
 from runner.store.record import Board, Model, Run
 from runner.store.store import Store
@@ -18,11 +22,14 @@ from runner.workflow import refitting
 if TYPE_CHECKING:
     from runner.models.refit import Refitted
 
+TABLE_KINDS = ("overall", "matrix", "datasets")
 MODEL_SUFFIXES = (".pkl", ".pickle", ".joblib")
 
 
 def boards_named(run: Run, dataset: str | None) -> list[Board]:
     boards = [board for board in run.boards if dataset in (None, board.record.dataset)]
+    if not run.boards:
+        raise InputError("This run has only published scores, and so no predictions or models.")
     if not boards:
         raise InputError(f"dataset: the run has no {dataset!r}. {hint(dataset, run.info.data)}")
     return boards
@@ -82,15 +89,76 @@ def folds(boards: Sequence[Board], folder: Path, output: str | None) -> Path:
     return file
 
 
+def _analysis(run: Run, dataset: str | None) -> Analysis:
+    return analyse(run if dataset is None else Run(run.info, boards_named(run, dataset)))
+
+
+def junit(run: Run, *, dataset: str | None, folder: Path, output: str | None) -> Path:
+    file = _file(output, folder, "junit.xml", "junit")
+    with ownership.exporting(file, "junit", folder) as stream:
+        stream.write(xml_of(_analysis(run, dataset)))
+    return file
+
+
+def pdf(run: Run, *, dataset: str | None, folder: Path, output: str | None) -> Path:
+    """A folder with a file for each figure."""
+    from runner.report import drawing
+
+    place = Path(output).absolute() if output else folder / "figures"
+    if place.suffix == ".pdf":
+        raise InputError("output: each figure gets a file of its own, so name a folder.")
+    figures = {
+        place / f"{figure.name.partition('-')[2]}.pdf": figure.chart
+        for figure in _distinctly_named(assemble.report(_analysis(run, dataset)).figures)
+    }
+    if not figures:
+        raise InputError("format: this run has no figure.")
+    for file in figures:
+        ownership.refuse_foreign(file, "figure", folder)
+    for file, chart in figures.items():
+        with ownership.exporting(file, "figure", folder) as stream:
+            stream.write(drawing.pdf(chart))
+    return place
+
+
+def _distinctly_named(figures: list[Figure]) -> list[Figure]:
+    """A paper names a figure's file, so that must not hang on how many come before it."""
+    seen: Counter[str] = Counter()
+    for figure in figures:
+        seen[name := figure.name.partition("-")[2]] += 1
+        figure.name += f"-{seen[name]}" * (seen[name] > 1)
+    return figures
+
+
 def latex(
-    run: Run, *, dataset: str | None, folder: Path, output: str | None, renderer: Renderer
+    run: Run,
+    kinds: Sequence[str],
+    *,
+    dataset: str | None,
+    folder: Path,
+    output: str | None,
+    renderer: Renderer,
 ) -> Path:
-    analysis = analyse(Run(run.info, boards_named(run, dataset)))
-    found = [
-        *map(tables.overall, analysis.overalls),
-        *(tables.leaderboard(b, False) for b in analysis.leaderboards),
-    ]
-    content = renderer.render("leaderboard.tex.j2", tables=found)
+    """`kinds` are some of `TABLE_KINDS`, or none for all."""
+    for kind in (kind for kind in kinds if kind not in TABLE_KINDS):
+        raise InputError(f"tables: {kind!r} is not valid. {hint(kind, TABLE_KINDS)}")
+    analysis, found = _analysis(run, dataset), []
+    for overall in analysis.overalls:
+        found.append(("overall", overall.title, overall_tables.ranking(overall)))
+        found.append(("matrix", overall.title, overall_tables.matrix_for_print(overall)))
+    found += [("datasets", b.title, tables.leaderboard(b, False)) for b in analysis.leaderboards]
+    found = [one for one in found if one[0] in (kinds or TABLE_KINDS)]
+    if not found:
+        raise InputError(f"tables: this run has no {listed(kinds)}.")
+    labels: dict[str, None] = {}
+    for kind, title, _ in found:
+        label = re.sub(r"[^a-z0-9:]+", "-", f"tab:{kind.removesuffix('s')}:{title}".lower()).strip(
+            "-"
+        )
+        labels[label + f"-{len(labels)}" * (label in labels)] = None
+    content = renderer.render(
+        "leaderboard.tex.j2", tables=[table for *_, table in found], labels=list(labels)
+    )
     file = _file(output, folder, "leaderboard.tex", "tables")
     with ownership.exporting(file, "tables", folder) as stream:
         stream.write(content)

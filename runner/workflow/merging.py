@@ -1,8 +1,9 @@
-"""A new run made of finished ones: merged where their folds match, or cut to some models."""
+"""A new run made of finished ones: merged where their folds match, or cut to some of it."""
 
 import itertools
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -10,12 +11,73 @@ from runner.core.errors import InputError, hint
 from runner.core.fit import Failure, Fit
 from runner.core.redaction import redacted
 from runner.metrics import registry
-from runner.store.record import Board, Fits, Model, Run
+from runner.store.record import Board, Fits, Model, Run, RunInfo
 from runner.workflow import recording
 
 
-def merged(opened: Sequence[tuple[Path, Run]], models: Sequence[str], command: str) -> Run:
-    """`models` names those to keep, or is empty for all."""
+class Selection(NamedTuple):
+    """Which models or datasets to keep: those `named`, or else all, less the `unwanted`."""
+
+    named: Sequence[str] = ()
+    unwanted: Sequence[str] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.named or self.unwanted)
+
+    def check(self, key: str, valid: Iterable[str]) -> None:
+        valid = dict.fromkeys(valid)
+        for name in (name for name in (*self.named, *self.unwanted) if name not in valid):
+            raise InputError(f"{key}: the run has no {name!r}. {hint(name, valid)}")
+
+    def keeps(self, *names: str) -> bool:
+        return not {*names} & {*self.unwanted} and bool(not self.named or {*names} & {*self.named})
+
+
+def empty(name: str) -> Run:
+    """A run with no board, to hold published scores."""
+    info = RunInfo(
+        id="",
+        name=name,
+        created="",
+        command="",
+        fits=Fits(),
+        versions={},
+        config={},
+        import_paths=[],
+    )
+    return Run(info, [])
+
+
+def narrow(run: Run, models: Selection, datasets: Selection) -> None:
+    records, published = [m.record for b in run.boards for m in b.models], run.info.published
+    models.check(
+        "models", [*(n for r in records for n in (r.label, r.name)), *(s.model for s in published)]
+    )
+    names = [name for b in run.boards for name in (b.record.dataset, b.record.spec["name"])]
+    datasets.check("datasets", [*names, *run.info.unread, *(score.dataset for score in published)])
+    had_boards = bool(run.boards)
+    for board in run.boards:
+        board.models = [m for m in board.models if models.keeps(m.record.label, m.record.name)]
+    run.boards = [
+        b
+        for b in run.boards
+        if b.models and datasets.keeps(b.record.dataset, b.record.spec["name"])
+    ]
+    run.info.published = [
+        s for s in published if models.keeps(s.model) and datasets.keeps(s.dataset)
+    ]
+    run.info.unread = {name: why for name, why in run.info.unread.items() if datasets.keeps(name)}
+    if not (run.boards or (run.info.published and not had_boards)):
+        raise InputError("report: no model of any dataset is left.")
+    for noun in [noun for noun, chosen in (("models", models), ("datasets", datasets)) if chosen]:
+        run.info.notes.append(
+            f"Only some of the run's {noun} are shown, and the tests count only those."
+        )
+    entries = [type(e) for board in run.boards for model in board.models for e in model.entries()]
+    run.info.fits = Fits(0, entries.count(bytes), entries.count(Failure))
+
+
+def merged(opened: Sequence[tuple[Path, Run]], command: str) -> Run:
     boards: list[Board] = list(opened[0][1].boards)
     notes: list[str] = []
     for folder, run in opened[1:]:
@@ -37,25 +99,29 @@ def merged(opened: Sequence[tuple[Path, Run]], models: Sequence[str], command: s
             ]
             record.split = _unused(record.split, folder.name, taken)
             boards.append(board)
-    if models:
-        boards = _only(boards, models)
-        notes.append("Only some of the run's models are shown, and the tests count only those.")
     infos = [run.info for _, run in opened]
     versions = {
         name: " / ".join(dict.fromkeys(i.versions[name] for i in infos if name in i.versions))
         for info in infos
         for name in info.versions
     }
-    entries = [
-        type(entry) for board in boards for model in board.models for entry in model.entries()
-    ]
     info = msgspec.structs.replace(
         infos[0],
         id=recording.new_id(),
         name="+".join(dict.fromkeys(info.name for info in infos)),
         created=recording.now(),
-        command="\n".join([*dict.fromkeys(info.command for info in infos), redacted(command)]),
-        fits=Fits(0, entries.count(bytes), entries.count(Failure)),
+        command="\n".join(
+            [*dict.fromkeys(info.command for info in infos), redacted(command)]
+        ).strip(),
+        published=list(
+            {(s.dataset, s.model, s.metric): s for i in infos for s in i.published}.values()
+        ),
+        unread={
+            name: why
+            for info in infos
+            for name, why in info.unread.items()
+            if all(board.record.dataset != name for board in boards)
+        },
         versions=versions,
         import_paths=list(dict.fromkeys(path for info in infos for path in info.import_paths)),
         notes=list(dict.fromkeys(notes)),
@@ -119,13 +185,3 @@ def _add_models(board: Board, other: Board, run: str) -> list[str]:
         if twin.record.label != label:
             notes.append(f"{label} of {run} is the same as {twin.record.label}, and is shown once.")
     return notes
-
-
-def _only(boards: list[Board], names: Sequence[str]) -> list[Board]:
-    records = [model.record for board in boards for model in board.models]
-    valid = dict.fromkeys(known for record in records for known in (record.label, record.name))
-    for name in (name for name in names if name not in valid):
-        raise InputError(f"models: the run has no {name!r}. {hint(name, valid)}")
-    for board in boards:
-        board.models = [m for m in board.models if {m.record.label, m.record.name} & set(names)]
-    return [board for board in boards if board.models]

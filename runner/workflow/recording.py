@@ -38,6 +38,9 @@ def run_info(plan: Plan) -> RunInfo:
         description=redacted(experiment.settings.description),
         fits=Fits(),
         notes=plan.notes,
+        unread={name: redacted(error) for name, error in plan.unread.items()},
+        control=experiment.settings.control,
+        accepted=experiment.settings.accept,
         versions=core_versions() | plan.fingerprints.code.libraries,
         config=plain(experiment.config),
         import_paths=list(experiment.import_paths),
@@ -78,7 +81,8 @@ def board_record(board: PlannedBoard) -> BoardRecord:
         table_hash=loaded.table_hash,
         metric_code=metric_code(board.metrics),
         columns=[
-            summaries.summary_of(column) for column in (*dataset.features, *loaded.other_columns)
+            summaries.summary_of(column, dataset.target)
+            for column in (*dataset.features, *loaded.other_columns)
         ],
         untestable=folds.why_untestable(spec.split, board.folds),
         id_column=loaded.identifier.name if loaded.identifier else None,

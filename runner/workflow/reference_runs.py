@@ -1,18 +1,21 @@
 """A new run against earlier ones: the comparison that `against` asks for, and the gates."""
 
-from contextlib import suppress
+import os
+from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
 
-from runner.analysis import comparison, gates
+from runner.analysis import comparison, drift, gates
 from runner.analysis.gates import Reference
 from runner.analysis.leaderboard import Leaderboard
+from runner.analysis.matching import Match, is_the_same_question
 from runner.analysis.summary import GATE_FAILED, Analysis
 from runner.core.errors import InputError
 from runner.specs import Settings
 from runner.store import runs
-from runner.store.record import Run, RunInfo, Standing
+from runner.store.record import Finding, Run, RunInfo, Standing
 from runner.workflow.rescoring import compared, rescored
 
 History = list[tuple[Path, RunInfo]]
@@ -24,8 +27,10 @@ class ReferenceRuns:
     def __init__(self, settings: Settings) -> None:
         """A run that is named is opened now, so that a wrong name costs no fit."""
         self._settings = settings
-        self._drops = any(gate.max_drop is not None for gate in settings.gates)
-        self._named: Run | None = None
+        self._looks_back = any(
+            gate.max_drop is not None or gate.finding in drift.CODES for gate in settings.gates
+        )
+        self._named: tuple[Path, Run] | None = None
         self._pinned: Path | None = None
         output = Path(settings.output).resolve() if settings.output else None
         self._places = [runs.home(settings.name), *([output.parent] if output else [])]
@@ -33,108 +38,154 @@ class ReferenceRuns:
             given = Path(str(settings.against))
             try:
                 folder = runs.find(given)
-                self._named = runs.load(folder)
+                self._named = folder, runs.load(folder)
             except InputError as error:
                 raise InputError(f"against: {error}") from None
             if folder in (given, given.parent):
                 self._pinned = folder.resolve()
             else:  # An experiment's latest run moves, so drops cannot be measured from it.
                 self._places = [given.parent if given.is_file() else given]
-        if self._drops and output and runs.peek(output) and self._pinned in (None, output):
+        if self._looks_back and output and runs.peek(output) and self._pinned in (None, output):
             raise InputError(
-                f"output: {output} holds a run that max_drop is measured from, and would be "
+                f"output: {output} holds a run that the gates measure from, and would be "
                 "written over. Give each run its own folder, or pin another run with against=RUN."
             )
 
     def _history(self) -> History:
-        name = self._named.info.name if self._named else self._settings.name
+        name = self._named[1].info.name if self._named else self._settings.name
         return [(folder, info) for folder, info in runs.under(*self._places) if info.name == name]
 
     def gated_models(self) -> set[str]:
         """The labels that a gate may be about: by name, or as the leader of a reference."""
-        infos = [info for _, info in self._history()] if self._drops else []
-        infos += [self._named.info] if self._named and self._drops else []
+        infos = [info for _, info in self._history()] if self._looks_back else []
+        infos += [self._named[1].info] if self._named and self._looks_back else []
         labels = [standing.leader for info in infos for standing in info.standings]
         return set(filter(None, [*labels, *(gate.model for gate in self._settings.gates)]))
 
-    def judged(self, analysis: Analysis) -> Analysis:
-        """The analysis, with the comparison and the gates' results in its info."""
+    def judged(self, analysis: Analysis, folder: Path) -> Analysis:
+        """The analysis of the run in `folder`, with the comparison and the gates in its info."""
         settings, boards = self._settings, analysis.leaderboards
-        run, previous = Run(analysis.info, analysis.boards), settings.against == "previous"
-        history = self._history() if previous or (self._drops and not self._pinned) else []
-        other = _previous(history) if previous else self._named
-        old: list[Leaderboard] = []
-        if isinstance(other, str):
-            analysis = analysis.with_info(
-                notes=[*run.info.notes, f"Nothing to compare with. {other}"]
+        run = Run(analysis.info, analysis.boards)
+        history = (
+            self._history() if not self._pinned and (settings.against or self._looks_back) else []
+        )
+        sound, earlier = _sound(history, run.info), _Earlier(run)
+        base = self._pinned or next((place for place, _ in reversed(sound or history)), None)
+        changes, suspects, notes = None, [], run.info.notes
+        if base and (settings.against or self._looks_back) and (old := earlier.opened(base)):
+            if settings.against:
+                changes, earlier.scored[base] = compared(old, run, boards, (base.name, folder.name))
+                changes.old_folder = os.path.relpath(base, folder.resolve())
+            suspects = (
+                changes.suspects if changes else _suspects(earlier.leaderboards(base), boards)
             )
-        elif other:
-            changes, old = compared(other, run, boards)
-            analysis = analysis.with_info(comparison=changes)
+        elif settings.against:
+            why = earlier.errors[base] if base else "This experiment has no earlier run."
+            notes = [*notes, f"Nothing to compare with. {why}"]
         if self._pinned:
-            matches = [comparison.counterpart(board, old, len(boards)) for board in boards]
-            references = [
-                [Reference(self._pinned.name, match.standing() if match else None, named=True)]
-                for match in matches
-            ]
+            references = [[earlier.pinned(self._pinned, board, len(boards))] for board in boards]
         else:
-            references = _passed(history if self._drops else [], run)
-        return analysis.with_info(gates=gates.judge(settings.gates, boards, references))
+            references = earlier.references(sound if self._looks_back else [], boards)
+        findings = [*suspects, *run.info.findings]
+        results = gates.judge(
+            settings.gates, boards, references, findings=findings, accept=settings.accept
+        )
+        if changes:
+            changes.failed_gates = [gate.text for gate in results if gate.status == "failed"]
+        return analysis.with_info(gates=results, comparison=changes, findings=findings, notes=notes)
 
 
-def _previous(history: History) -> Run | str:
-    """The latest run, or why there is none."""
-    if not history:
-        return "This experiment has no earlier run."
-    try:
-        return runs.load(history[-1][0])
-    except InputError as error:
-        return str(error)
+def _sound(history: History, new: RunInfo) -> History:
+    """The runs that failed no gate, from the last accepted one on, less any trials.
+
+    A trial has other models than the new run, and came after a run that had the same. It counts
+    only if it was gated too, and differs in no more than parameters.
+    """
+    starts = [index for index, (_, info) in enumerate(history) if info.accepted]
+    sound, has_met_its_like = [], False
+    for folder, info in history[max(starts, default=0) :]:
+        models, own = info.config.get("models", {}), new.config.get("models", {})
+        is_trial = (
+            has_met_its_like and models != own and not (info.gates and models.keys() == own.keys())
+        )
+        if info.status != GATE_FAILED and not is_trial:
+            sound.append((folder, info))
+            has_met_its_like |= models == own
+    return sound
 
 
-def _passed(history: History, run: Run) -> list[list[Reference]]:
-    """For each board, its standing in the earlier runs that passed on the same data and folds."""
-    found: list[list[Reference]] = [[] for _ in run.boards]
-
-    def pairs(standings: list[Standing]) -> list[tuple[int, Standing]]:
-        return [
-            (index, old)
-            for index, new in enumerate(run.info.standings)
-            for old in standings
-            if _same_basis(old, new)
-        ]
-
-    def agrees(index: int, old: Standing, name: str) -> bool:
-        return old.definitions.get(name) == run.info.standings[index].definitions.get(name)
-
-    seen = set()
-    for folder, info in history:
-        matches = pairs(info.standings)
-        mark = msgspec.json.encode(matches)
-        if info.status == GATE_FAILED or mark in seen:
-            continue
-        seen.add(mark)
-        if not all(
-            agrees(index, old, name)
-            for index, old in matches
-            for name in run.info.standings[index].definitions
-        ):
-            with suppress(InputError):
-                matches = pairs(
-                    [leaderboard.standing() for leaderboard in rescored(runs.load(folder), run)[0]]
-                )
-        for index, old in matches:
-            # Without its predictions, a run vouches only for metrics that are defined as they were.
-            scores = {
-                model: {name: value for name, value in values.items() if agrees(index, old, name)}
-                for model, values in old.scores.items()
-            }
-            standing = msgspec.structs.replace(old, scores=scores)
-            found[index].append(Reference(folder.name, standing, named=False))
-    return found
+def _suspects(old: Sequence[Leaderboard], new: Sequence[Leaderboard]) -> list[Finding]:
+    pairs = ((comparison.counterpart(board, old, len(new)), board) for board in new)
+    return [
+        finding
+        for before, after in pairs
+        if before
+        for finding in drift.between(Match(before.board, after.board), after.title)
+    ]
 
 
-def _same_basis(old: Standing, new: Standing) -> bool:
-    """Other columns of the same table are a change of config, which is what gates are for."""
-    same_table = (old.dataset, old.table_hash) == (new.dataset, new.table_hash)
-    return old.folds_hash == new.folds_hash and (old.data_hash == new.data_hash or same_table)
+class _Earlier:
+    """Earlier runs, each opened and scored as the new one is only once, and only if need be."""
+
+    def __init__(self, new: Run) -> None:
+        self._new = new
+        self.scored: dict[Path, list[Leaderboard]] = {}
+        self.errors: dict[Path, str] = {}
+        self.opened = cache(self._open)
+
+    def _open(self, folder: Path) -> Run | None:
+        try:
+            return runs.load(folder)
+        except InputError as error:
+            self.errors[folder] = str(error)
+            return None
+
+    def leaderboards(self, folder: Path) -> list[Leaderboard]:
+        if folder not in self.scored:
+            run = self.opened(folder)
+            self.scored[folder] = rescored(run, self._new)[0] if run else []
+        return self.scored[folder]
+
+    def pinned(self, folder: Path, board: Leaderboard, among: int) -> Reference:
+        old = comparison.counterpart(board, self.leaderboards(folder), among)
+        return Reference(folder.name, old.standing() if old else None, True, lambda: old)
+
+    def _leaderboard(self, folder: Path, index: int, new: Leaderboard) -> Leaderboard | None:
+        old = self.leaderboards(folder)
+        return old[index] if old and is_the_same_question(old[index].board, new.board) else None
+
+    def references(self, history: History, boards: Sequence[Leaderboard]) -> list[list[Reference]]:
+        """For each board, its standing in each of these runs."""
+        found: list[list[Reference]] = [[] for _ in boards]
+        for folder, info in history:
+            for own, board, new in zip(found, boards, self._new.info.standings, strict=True):
+                if (index := _counterpart(info.standings, new)) is not None:
+                    standing = self._comparable(folder, index, info.standings[index], new)
+                    opener = partial(self._leaderboard, folder, index, board)
+                    own.append(Reference(folder.name, standing, False, opener))
+        return found
+
+    def _comparable(self, folder: Path, index: int, old: Standing, new: Standing) -> Standing:
+        """With scores only of metrics that are defined as they are now."""
+        if not new.definitions.items() <= old.definitions.items() and self.leaderboards(folder):
+            old = self.leaderboards(folder)[index].standing()
+        alike = {name for name, _ in new.definitions.items() & old.definitions.items()}
+        scores = {
+            model: {name: value for name, value in values.items() if name in alike}
+            for model, values in old.scores.items()
+        }
+        return msgspec.structs.replace(old, scores=scores)
+
+
+def _counterpart(standings: list[Standing], new: Standing) -> int | None:
+    """The one of the same dataset, or of the same data under another name."""
+    likeness = {
+        index: (
+            old.folds_hash == new.folds_hash,
+            old.dataset == new.dataset,
+            old.split == new.split,
+        )
+        for index, old in enumerate(standings)
+        if old.dataset == new.dataset or old.data_hash == new.data_hash
+    }
+    return max(likeness, key=likeness.__getitem__, default=None)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from runner.analysis import drift
 from runner.analysis.summary import analyse
-from runner.core.errors import InputError
+from runner.core.errors import InputError, hint
 from runner.metrics import registry
 from runner.processes.fork_server import ForkServers
 from runner.report.render import Renderer
@@ -12,8 +13,7 @@ from runner.specs import MetricSpec
 from runner.store import runs
 from runner.store.record import Run
 from runner.store.store import Store
-from runner.workflow import recording
-from runner.workflow.merging import merged
+from runner.workflow import merging, published, recording
 from runner.workflow.opening import open_run
 from runner.workflow.publish import Published, publish
 
@@ -23,7 +23,10 @@ def report(
     *,
     metrics: Sequence[MetricSpec],
     rank_by: MetricSpec | None,
-    models: Sequence[str],
+    models: merging.Selection,
+    datasets: merging.Selection,
+    scores: str | None,
+    control: str | None,
     output: str | None,
     renderer: Renderer,
     store: Store,
@@ -31,17 +34,34 @@ def report(
     command: str,
 ) -> Published:
     """A run is written over only if it loses nothing by it; else the report is a new run."""
-    opened = [open_run(name) for name in names]
+    opened = [open_run(name) for name in names] or [
+        (Path(scores or ""), merging.empty(Path(scores or "").stem))
+    ]
     folder, run = opened[0]
-    changes_ranks = len(opened) > 1 or rank_by is not None or bool(models) or _code_differs(run)
+    changes_ranks = any([opened[1:], rank_by, models, datasets, scores, control]) or _code_differs(
+        run
+    )
     if changes_ranks or (output and Path(output).resolve() != folder.resolve()):
         if output and Path(output).resolve() in [source.resolve() for source, _ in opened]:
             raise InputError(
                 f"output: {output} is one of the runs, and would be lost. Choose another."
             )
-        run = merged(opened, models, command)
-    added = _add_metrics(run, metrics, rank_by)
+        run = merging.merged(opened, command)
+    added = _add_metrics(run, metrics, rank_by) if run.boards else set()
+    if run is not opened[0][1]:
+        run.info.notes += (
+            published.joined_to(run, published.read(scores, rank_by)) if scores else []
+        )
+        merging.narrow(run, models, datasets)
+        _set_control(run, control)
     analysis = analyse(run)
+    if run.info.published and not analysis.overalls:
+        raise InputError(
+            "scores: a ranking needs two datasets, and two models with a score on each."
+        )
+    # What was found against an earlier run stays true of this one.
+    changes = [f for f in run.info.findings if f.code in drift.CODES and run is opened[0][1]]
+    analysis = analysis.with_info(findings=[*changes, *analysis.info.findings])
     # A metric that raises would otherwise stay in the run, and mark it as failed for good.
     for model in (
         model for board in analysis.leaderboards for model in board.models if not model.failures
@@ -62,6 +82,16 @@ def report(
         claims=[*keys, *store.claimed(opened[0][1].info.id)],
         latest=False,
     )
+
+
+def _set_control(run: Run, control: str | None) -> None:
+    labels = [model.record.label for board in run.boards for model in board.models]
+    labels += [score.model for score in run.info.published]
+    if control and control not in labels:
+        raise InputError(
+            f"control: the run has no {control!r}. {hint(control, dict.fromkeys(labels))}"
+        )
+    run.info.control = control or (run.info.control if run.info.control in labels else None)
 
 
 def _code_differs(run: Run) -> bool:

@@ -51,11 +51,11 @@ def _forgetting(model: Model, metrics: list[str]) -> Model:
 
 
 def compared(
-    old: Run, new: Run, leaderboards: Sequence[Leaderboard]
+    old: Run, new: Run, leaderboards: Sequence[Leaderboard], names: tuple[str, str]
 ) -> tuple[Comparison, list[Leaderboard]]:
     """The comparison with a new run's leaderboards, and the old run's that it rests on."""
     before, redefined = rescored(old, new)
-    found = comparison.compare(old.info, before, new.info, leaderboards)
+    found = comparison.compare(old.info, before, new.info, leaderboards, names)
     found.differences += [
         f"The definition of {name} changed. Both runs are scored by the new one."
         for name in redefined

@@ -3,7 +3,6 @@ models. demsar2006.csv holds the AUCs of table 6 in Demšar, JMLR 7, 2006."""
 
 from itertools import combinations
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ import pytest
 from scipy import stats
 
 from runner.analysis import across, inference
+from runner.analysis.contests import Contest, Entry
 from runner.analysis.wording import p_value
 from runner.metrics.registry import BUILT_IN
 
@@ -64,20 +64,11 @@ def test_wilcoxon_equals_scipy_with_ties_and_zeros():
 
 
 def overall(table, metric="roc_auc"):
-    def board(name, row):
-        models = [SimpleNamespace(label=label, value=value) for label, value in row.items()]
-        record = SimpleNamespace(dataset=name, split="kfold", spec={"name": name})
-        return SimpleNamespace(
-            board=SimpleNamespace(record=record, target=SimpleNamespace(task="any")),
-            models=models,
-            ranked=[model for model in models if not np.isnan(model.value)],
-            leader=True,
-            mean=lambda model: model.value,
-            metric=BUILT_IN[metric],
-        )
+    def contest(name, row):
+        entries = {label: Entry(label, value) for label, value in row.dropna().items()}
+        return Contest(name, name, BUILT_IN[metric], entries)
 
-    (found,) = across.overalls([board(name, row) for name, row in table.iterrows()])
-    return found
+    return across.overall([contest(name, row) for name, row in table.iterrows()])
 
 
 def test_demsar_table():

@@ -84,17 +84,18 @@ def test_small_drops_cannot_add_up(night, against):
     )
 
 
-def test_the_reference_passed_and_has_the_same_folds(night):
+def test_the_reference_passed_and_may_have_other_folds(night):
     night("gates=[{metric:r2,min:2}]", a=0.1, status=4)
-    night("seed=1", a=0.1)
     assert states(night(DROP, a=1)) == ["skipped"]
+    night(DROP, "seed=1", a=0.1)
+    assert "On the 30 rows that both tested" in night(DROP, a=1, status=4).out
 
 
 def test_the_earlier_leader_is_followed_by_name_in_the_metrics_direction(night):
     gate = "gates=[{metric:r2,max_drop:0.01}]"
     night(a=1, b=2)  # It did not report r2.
     assert "r2 of a on t" in night(gate, a=3, b=0.5, status=4).out
-    assert "the model is not in this run" in night(gate, b=0.5, status=4).out
+    assert "r2 of b on t" in night(gate, b=3, status=4).out  # The best of those that it still has.
     assert states(night(gate, a=0.5)) == ["passed"]
 
 
@@ -153,7 +154,7 @@ def test_dropping_a_column_of_the_same_table_does_not_skip_the_gate(foldboard):
     foldboard(*words)
     assert states(foldboard(*words, "drop=[a]", status=4)) == ["failed"]
     save(table(200).assign(a=0))
-    assert states(foldboard(*words)) == ["skipped"]
+    assert states(foldboard(*words, status=4)) == ["failed"]
 
 
 def test_damaged_predictions_of_the_previous_run_do_not_cost_this_one(night):

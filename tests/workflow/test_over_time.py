@@ -89,7 +89,7 @@ def test_compare_says_what_else_differs(run, foldboard):
             "numpy went from 0.1 to",
             "the data changed, from 300 rows to 200 rows",
             "the column d went from absent",
-            "the tests are not paired",
+            "the folds or their targets differ",
             "new models: lda",
             "models that are gone: logistic",
             "n_neighbors went from 5 to 1",
@@ -128,6 +128,8 @@ def test_history_marks_changes_and_links_each_report(run, foldboard):
     foldboard("report", first.folder, "rank_by=mcc")  # Not a night of its own.
     foldboard("history", "outputs", "output=site/index.html")
     page = Path("site/index.html").read_text("utf-8")
+    page, _, other_metrics = page.partition("Other metrics")
+    assert "log_loss (lower is better)" in other_metrics
     rows = re.findall(r"<tr>.*?href=\"(.*?)\"(.*?)</tr>", page, re.DOTALL)[::-1]
     for (link, cells), ended in zip(rows, (first, second, third), strict=True):
         assert Path("site", urllib.parse.unquote(link)).samefile(ended.folder / "leaderboard.html")
@@ -168,7 +170,8 @@ def test_overlapping_runs_do_not_harm_each_other(run):
     assert len(folders) == 3
     assert all(scores(each).equals(scores(alone.folder)) for each in folders)
     pages = [(each / "leaderboard.html").read_bytes() for each in folders]
-    assert Path("outputs/t/latest.html").read_bytes() in pages
+    latest = Path("outputs/t/latest.html").read_bytes()  # Its links start one folder higher.
+    assert any(latest.replace(f'"{each.name}/'.encode(), b'"') in pages for each in folders)
 
 
 def test_history_marks_what_changes_a_scores_meaning(run, foldboard):
@@ -177,7 +180,7 @@ def test_history_marks_what_changes_a_scores_meaning(run, foldboard):
     run("metrics=[{name:cost,fp:1,fn:9}]", "positive=no")
     foldboard("history", "outputs/t")
     page = Path("outputs/t/history.html").read_text("utf-8")
-    third, second, first = re.findall(r"<tr>.*?href=(.*?)</tr>", page, re.DOTALL)
+    third, second, first = re.findall(r"<tr>.*?href=(.*?)</tr>", page, re.DOTALL)[:3]
     assert "rank 1" not in first and "rank 1" in second  # The first was ranked by recall.
     assert "cost redefined" in second and "redefined" not in third
     assert "positive class changed" in third and "folds changed" not in third

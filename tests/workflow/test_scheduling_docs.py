@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from nights import BREAKS, growing
 from support import ROOT, save, table
 
 PAGE = (ROOT / "docs/scheduling.md").read_text("utf-8")
@@ -36,14 +37,25 @@ def shell(*command, cwd=None, **env):
     return subprocess.run(command, env=env, cwd=cwd, capture_output=True, text=True, timeout=200)
 
 
-def test_the_crontab_line_speaks_only_of_a_failure(bench):
+def test_ten_nights_under_the_crontab_line(bench):
     [command] = re.findall(r"^0 3 \* \* \* (.*)", PAGE, re.MULTILINE)
     assert "%" not in command  # cron would end the line there.
-    bench(9)
-    quiet = shell("/bin/sh", "-c", command)
-    assert quiet.stdout + quiet.stderr == ""
-    bench(1)
-    assert "Gate failed: roc_auc of knn" in shell("/bin/sh", "-c", command).stdout
+    bench(15)
+    frame = growing(1500, seed=3)
+    for night in range(1, 11):
+        rows, is_broken = frame[: 500 + 100 * night], night in (8, 9)
+        save(BREAKS["shuffled"](rows, 0) if is_broken else rows)
+        ended = shell("/bin/sh", "-c", command)
+        assert ended.returncode == 4 * is_broken
+        summary = max(Path("bench/outputs/heart").glob("*/summary.md")).read_text("utf-8")
+        assert ("income explained" in summary) == is_broken
+        # cron mails whatever is printed.
+        assert (ended.stdout + ended.stderr).splitlines()[:5] == summary.splitlines()[
+            : 5 * is_broken
+        ]
+    Path("t.csv").write_text("")
+    refused = shell("/bin/sh", "-c", command)
+    assert (refused.returncode, refused.stdout) == (2, "Error: t.csv is empty.\n")
 
 
 def test_the_workflow_fails_on_a_drop_and_its_summary_says_why(bench, project):
