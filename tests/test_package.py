@@ -33,6 +33,10 @@ def installed(tmp_path_factory):
     return os.environ | {"PYTHONPATH": str(folder / "site"), "PATH": path}
 
 
+def without_numbers(text):
+    return " ".join(re.sub(r"[\d.]*\d", "0", text).split())
+
+
 def shell(command, environment, folder):
     ended = subprocess.run(
         command, env=environment, cwd=folder, capture_output=True, text=True, timeout=400
@@ -69,7 +73,13 @@ def test_the_wheel_runs_an_experiment_and_a_users_own_modules(installed, tmp_pat
 )
 def test_the_manuals_commands_work(installed, tmp_path, page):
     commands = [text for kind, text in blocks(page) if kind == "bash"]
-    shell(["bash", "-euc", "\n".join(commands)], installed, tmp_path)
+    said = shell(["bash", "-euc", "\n".join(commands)], installed, tmp_path)
+    if page.name == "tutorial.md":
+        shown = re.findall(
+            r"^```text\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
+        )
+        lines = [without_numbers(line) for line in "".join(shown).splitlines()]
+        assert [line for line in lines if line not in without_numbers(said)] == []
     if code := [text for kind, text in blocks(page) if kind == "python"]:
         (tmp_path / "example.py").write_text("\n".join(code))
         shell([sys.executable, "example.py"], installed, tmp_path)

@@ -159,7 +159,7 @@ def _value(level: str) -> Decimal | str:
 
 def _blanks(column: Column, usual: Usual) -> str:
     blanks, expected = int(column.missing.sum()), usual.missing * len(column.values)
-    if blanks <= 1.5 * expected + 4 * expected**0.5:
+    if blanks <= 1.5 * expected + 4 * expected**0.5 + 2 * bool(expected):
         return ""
     before = f"{usual.missing:.1%} were" if usual.missing else "none was"
     return (

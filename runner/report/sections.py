@@ -121,7 +121,7 @@ def _importance(label: str, explanation: Explanation, style: int) -> Section:
         name for name, one in by_column.items() if (one.value if one.low is None else one.low) > 0
     ]
     texts = [
-        f"{label} relies most on {joined(clear[:3])}: shuffling {clear[0]} worsens {metric} by "
+        f"{label} clearly relies on {joined(clear, 4)}: shuffling {clear[0]} worsens {metric} by "
         f"{with_interval(by_column[clear[0]], places)}."
         if clear
         else f"No column clearly matters to {label} on its own."

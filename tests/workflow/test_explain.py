@@ -101,6 +101,6 @@ def test_explanations_outlast_pruning_and_a_new_report(foldboard):
     foldboard(*words)
     assert "Removed 0 fits" in foldboard("prune").out
     again = foldboard("report", "run", "output=again")
-    assert "relies most on a" in again.out
+    assert "clearly relies on a" in again.out
     assert "Did you mean 'logistic'" in foldboard(*words, "explain=[logistik]", status=2).err
     assert not (foldboard(*words, "explain=false").folder / "importance.csv").exists()
