@@ -19,10 +19,11 @@ from runner.analysis.tested import Tested, samples
 from runner.core.arrays import Array
 from runner.core.fold import Fold
 from runner.core.target import Target
+from runner.metrics import registry
 from runner.metrics.classification import FLAGGED
 from runner.metrics.external import MetricError
 from runner.metrics.metric import Metric
-from runner.metrics.registry import BUILT_IN
+from runner.specs import MetricSpec
 from runner.store.explanation import Estimate
 from runner.store.record import Board
 
@@ -115,7 +116,7 @@ def by_repeat(folds: Sequence[Fold], tested: Sequence[Tested]) -> list[Tested]:
 def error_measures(target: Target) -> list[Metric]:
     """Those by which groups are compared: shares of rows, or the size of an error."""
     names = {0: ["mae"], 2: ["fpr", "fnr"]}.get(len(target.classes), ["accuracy"])
-    return [BUILT_IN[name] for name in names]
+    return [registry.resolve(MetricSpec(name)) for name in names]
 
 
 def subgroups_of(

@@ -83,6 +83,9 @@ class ColumnParser:
                 return self._numbers(name, self._without_sentinels(values))
         cells = cells.cast(pa.string()).fill_null("")
         cells = pc.if_else(pc.is_in(cells, self._missing), "", cells)
+        days = self._plain_numbers(cells, forced=True) if kind == "date" else None
+        if days is not None and dates.could_be_serial(days, 1930, 2100):
+            return Column(name, "date", dates.from_serial(days))
         if kind == "number" or (kind is None and not declared):
             plain = self._plain_numbers(cells, forced=kind == "number")
             if plain is not None:

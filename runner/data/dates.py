@@ -26,6 +26,7 @@ _SHORT_YEAR = re.compile(
 )
 # As in POSIX: 69 to 99 are of the 1900s.
 _FIRST_YEAR = 69
+_SERIAL_OF_1970 = 25569
 
 
 class Unclear(Exception):
@@ -57,6 +58,16 @@ def seconds(texts: Sequence[str], dayfirst: bool | None) -> Array:
         raise Unclear(int(wrong.argmax()), "is not a date. Correct it, or list it in `missing`")
     micro = dates.dt.tz_localize(None).to_numpy("datetime64[us]")
     return np.where(np.isnat(micro), np.nan, micro.astype(np.int64) / 1e6)
+
+
+def from_serial(days: Array) -> Array:
+    """Seconds since 1970, from a spreadsheet's days since the end of 1899."""
+    return np.round((days - _SERIAL_OF_1970) * 86400)
+
+
+def could_be_serial(days: Array, first_year: int, last_year: int) -> bool:
+    years = 1970 + (days[~np.isnan(days)] - _SERIAL_OF_1970) / 365.25
+    return bool(len(years) and first_year <= years.min() and years.max() <= last_year)
 
 
 def _with_century(match: re.Match[str]) -> str:

@@ -14,7 +14,7 @@ from runner.core.arrays import Array
 from runner.core.errors import InputError, counted, hint
 from runner.core.grouping import Grouping
 from runner.core.target import Target
-from runner.data import bands, given, sources, times
+from runner.data import bands, dates, given, sources, times
 from runner.data.calendar import with_parts
 from runner.data.columns import ColumnParser
 from runner.data.layout import find_column
@@ -95,6 +95,12 @@ def load(spec: DatasetSpec, cache: Path) -> LoadedDataset:
     declared = {*kinds, *(_find(table, spec, "features", name) for name in spec.features)}
     roles |= {column.name: _role_of(column, column.name in declared) for column in columns}
     features = [column for column in columns if roles[column.name].name == column.kind]
+    table.notes += [
+        f"{column.name} is read as numbers. If they are a spreadsheet's dates, add "
+        f"'dates=[{column.name}]'."
+        for column in features
+        if column.kind == "number" and column.name not in kinds and _is_like_dates(column.values)
+    ][:3]
     when = times.read(parser, named["time"], kinds.get(named["time"])) if "time" in named else None
     calendar = times.calendar(when) if when and spec.date_parts and when.name not in roles else None
     if not features and not calendar and spec.predicted is None:
@@ -224,6 +230,10 @@ def _role_of(column: Column, is_declared: bool) -> _Role:
     if not is_declared and (reason := _identifies(column)):
         return _Role("identifier", reason)
     return _Role(column.kind, _summary(column))
+
+
+def _is_like_dates(values: Array) -> bool:
+    return all(dates.could_be_serial(part, 1990, 2040) for part in (values[:20], values))
 
 
 def _identifier(parser: ColumnParser, names: list[str], parsed: list[Column]) -> Column | None:

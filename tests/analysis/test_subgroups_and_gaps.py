@@ -2,6 +2,7 @@
 
 import time
 
+import false_alarms
 import numpy as np
 import pandas as pd
 import pytest
@@ -101,3 +102,10 @@ def test_a_wrong_column_or_cut_is_refused(foldboard):
     words = save(table())
     assert "has no column 'q'" in foldboard(*words, "by=[q]", status=2).err
     assert "holds no numbers to cut" in foldboard(*words, "by={y:[1]}", status=2).err
+
+
+@pytest.mark.parametrize("design", false_alarms.DESIGNS)
+def test_noise_raises_few_alarms_and_the_intervals_cover(design):
+    shares = false_alarms.simulate(design, 40)
+    assert max(shares["disparity"], shares["weak spot"]) <= 0.1
+    assert min(shares["subgroup covered"], shares["gap covered"]) >= 0.92

@@ -115,3 +115,13 @@ def test_features_names_the_only_columns():
     assert [column.name for column in loaded.dataset.features] == ["city", "id"]
     with pytest.raises(InputError, match="Did you mean 'city'"):
         load(frame=pd.DataFrame(sample()), features=("citty",))
+
+
+def test_a_spreadsheets_serial_dates_are_pointed_out_and_can_be_named(tmp_path):
+    days = (sample().joined - pd.Timestamp("1899-12-30")).dt.days
+    text = sample().assign(joined=days).to_csv(index=False)
+    assert "add 'dates=[joined]'" in load_file(tmp_path, text).notes[-1]
+    assert (
+        load_file(tmp_path, text, dates=("joined",)).dataset.digest
+        == load(frame=sample()).dataset.digest
+    )
