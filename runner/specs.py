@@ -15,6 +15,8 @@ Folds = Annotated[int, Meta(ge=2)]
 MAX_FITS = 5_000_000
 MAX_CANDIDATES = 100_000
 MAX_FOLDS = 20_000
+HOW_TO_READ = ("columns", "header", "sheet", "sep", "decimal", "encoding", "missing", "dayfirst")
+"""The keys of a dataset that say how its file is written."""
 TUNED = "[tuned]"
 """Follows a model's name on the line that `tune=auto` adds."""
 

@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from runner.analysis import contests, inference
-from runner.analysis.contests import Contest, Entry
+from runner.analysis.contests import Contest, ContestScore
 from runner.analysis.inference import ALPHA
 from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.pairs import MOST_FOR_HOLM
@@ -51,7 +51,7 @@ class Overall:
         return [contest.leaderboard for contest in self.contests if contest.leaderboard]
 
     @cached_property
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, ContestScore]:
         """One of each model's, for its title and its source."""
         return {label: one for contest in self.contests for label, one in contest.entries.items()}
 
@@ -107,7 +107,7 @@ class Overall:
         models = range(len(self.models))[:among]
         if self.control is not None:
             clique = [other for other in models if not self.differ(self.control, other)]
-            return [clique] * (len(clique) > 1)
+            return [clique] if len(clique) > 1 else []
         found: list[list[int]] = []
         for pair in combinations(models, 2):
             if self.differ(*pair) or any(set(pair) <= set(clique) for clique in found):
@@ -189,7 +189,7 @@ def overall(
 ) -> Overall | None:
     """A model that failed on a dataset takes the last place there."""
     everyone = dict.fromkeys(label for contest in group for label in contest.entries)
-    absent = Entry("", None)
+    absent = ContestScore("", None)
     models = [
         label
         for label in everyone

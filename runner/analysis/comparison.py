@@ -204,7 +204,7 @@ def _of_models(before: Leaderboard, after: Leaderboard) -> Iterator[str]:
     recoded, lost = [], set(_lost(before, after))
     for label in filter(earlier.__contains__, later):
         old, new = earlier[label], later[label]
-        changed = list(_changed(_settings(old), _settings(new), "its default"))
+        changed = _changed(_settings(old), _settings(new), "its default")
         for text in changed:
             models_with[text].append(label)
         if same_data and not changed and _code(old) != _code(new):
@@ -238,7 +238,14 @@ def settings_in_words(keys: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _changed(old: dict[str, Any], new: dict[str, Any], absent: str) -> Iterator[str]:
+def changed_keys(
+    old: dict[str, Any], new: dict[str, Any], absent: str
+) -> Iterator[tuple[str, Any, Any]]:
+    """Each key whose value differs, with both values."""
     for key in old | new:
-        if old.get(key, absent) != new.get(key, absent):
-            yield f"{key} went from {old.get(key, absent)} to {new.get(key, absent)}."
+        if (was := old.get(key, absent)) != (now := new.get(key, absent)):
+            yield key, was, now
+
+
+def _changed(old: dict[str, Any], new: dict[str, Any], absent: str) -> list[str]:
+    return [f"{key} went from {was} to {now}." for key, was, now in changed_keys(old, new, absent)]

@@ -15,7 +15,7 @@ from runner.specs import MetricSpec
 from runner.store.record import PublishedScore
 
 
-class Entry(NamedTuple):
+class ContestScore(NamedTuple):
     """One model on one dataset. With no mean, it failed or could not be ranked."""
 
     title: str
@@ -33,7 +33,7 @@ class Contest:
     dataset: str
     title: str
     metric: Metric
-    entries: dict[str, Entry]
+    entries: dict[str, ContestScore]
     leaderboard: Leaderboard | None = None
 
 
@@ -51,7 +51,7 @@ def grouped(
         for model in leaderboard.models:
             score = model.scores[name]
             mean = score.mean if score.rank else None
-            entries[model.label] = Entry(model.title, mean, score.std, bool(model.failures))
+            entries[model.label] = ContestScore(model.title, mean, score.std, bool(model.failures))
         entries |= _entries(theirs.get(record.dataset, []), name)
         contest = Contest(
             record.dataset, leaderboard.title, leaderboard.metric, entries, leaderboard
@@ -67,8 +67,12 @@ def grouped(
     return {key: list(group.values()) for key, group in groups.items()}
 
 
-def _entries(scores: list[PublishedScore], metric: str) -> dict[str, Entry]:
-    return {s.model: Entry(s.model, s.value, source=s.source) for s in scores if s.metric == metric}
+def _entries(scores: list[PublishedScore], metric: str) -> dict[str, ContestScore]:
+    return {
+        s.model: ContestScore(s.model, s.value, source=s.source)
+        for s in scores
+        if s.metric == metric
+    }
 
 
 def _metric_of(score: PublishedScore) -> Metric:

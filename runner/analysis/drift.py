@@ -29,6 +29,8 @@ _ADVICE = {
 }
 CODES = tuple(_ADVICE)
 """The most suspect first."""
+BREAKS = frozenset(CODES) - {"target-shift", "column-levels"}
+"""Those that a healthy table does not show."""
 _KINDS = {"number": "numbers", "category": "categories", "date": "dates", "text": "text"}
 
 

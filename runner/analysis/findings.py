@@ -245,7 +245,7 @@ def _of_models(leaderboard: Leaderboard) -> Iterator[Found]:
             stopped,
             "The fit did not converge for",
             "Raise max_iter"
-            + ", or scale the columns with `preprocess: standard`" * unscaled
+            + (", or scale the columns with `preprocess: standard`" if unscaled else "")
             + ".",
         ),
         (

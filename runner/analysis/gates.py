@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import msgspec
 
@@ -19,7 +20,6 @@ from runner.store.record import Finding, GateResult, Standing
 # One-sided levels. Rows are new for many nights against a reference that was picked as the best,
 # so they need the stricter one. With a broken column in sight, noise is the less likely cause.
 _PAIRED, _NEW_ROWS, _WITH_A_SUSPECT = 0.01, 0.001, 0.1
-_BREAKS = drift.CODES[:6]
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _accepted(result: GateResult) -> GateResult:
 
 def _of_finding(code: str, leaderboard: Leaderboard, findings: Sequence[Finding]) -> GateResult:
     texts = [finding.text for finding in findings if finding.code == code]
-    more = f" And {len(texts) - 3} more." * (len(texts) > 3)
+    more = f" And {len(texts) - 3} more." if len(texts) > 3 else ""
     return GateResult(
         "failed" if texts else "passed",
         f"{code} on {leaderboard.title}: {' '.join(texts[:3]) or 'not found.'}{more}",
@@ -152,45 +152,57 @@ def _without_a_reference(
     return msgspec.structs.replace(result, status="skipped", text=text)
 
 
-def _of_drop(gate: _Gate, spec: GateSpec, earlier: Sequence[Reference]) -> GateResult | None:
-    """Against the best run on these very folds, and the best and the latest on others.
+class _PastScore(NamedTuple):
+    """The gated model's score in one reference."""
 
-    The best keeps small drops from adding up, and the latest shares the most rows.
-    """
-    metric, limit, labels = (
-        gate.metric,
-        spec.max_drop or 0,
-        {m.label for m in gate.leaderboard.models},
-    )
-    same: list[tuple[float, str, Reference]] = []
-    others: list[tuple[float, str, Reference]] = []
+    value: float
+    label: str
+    reference: Reference
+    on_these_folds: bool
+
+
+def _past_scores(gate: _Gate, model: str | None, earlier: Sequence[Reference]) -> list[_PastScore]:
+    """Of `model`, or else of each reference's best model that this run has too."""
+    labels, found = {model.label for model in gate.leaderboard.models}, []
     for reference in earlier:
         if standing := reference.standing:
             shared = (name for name in standing.ranks if name in labels or reference.named)
-            label = spec.model or next(shared, "")
-            if (value := standing.scores.get(label, {}).get(metric.name)) is not None:
-                is_same = standing.folds_hash == gate.leaderboard.board.folds_hash
-                (same if is_same else others).append((value, label, reference))
+            label = model or next(shared, "")
+            if (value := standing.scores.get(label, {}).get(gate.metric.name)) is not None:
+                on_these_folds = standing.folds_hash == gate.leaderboard.board.folds_hash
+                found.append(_PastScore(value, label, reference, on_these_folds))
+    return found
 
-    def best(scores: list[tuple[float, str, Reference]]) -> list[tuple[float, str, Reference]]:
-        return sorted(scores, key=lambda score: -metric.sign * score[0])[:1]
 
-    results = []
-    for value, label, reference in {
-        id(s): s for s in (*best(same), *others[-1:], *best(others))
-    }.values():
-        mean, then = gate.mean(label), f"{value:.6g} in the run {reference.run}"
-        fails = bool(metric.sign * difference(mean or 0, value - metric.sign * limit) < 0)
-        words = f", {'' if fails else 'no '}more than {limit:g} worse than {then}"
-        if mean is not None and (value, label, reference) not in same:
-            if (old := reference.leaderboard()) is None:
-                continue
-            fails, words = _beyond_noise(gate, old, label, limit, then) or (fails, words)
-        result = gate.result(fails, label, words)
-        results.append(
-            msgspec.structs.replace(result, reference=reference.run, reference_value=value)
-        )
+def _of_drop(gate: _Gate, spec: GateSpec, earlier: Sequence[Reference]) -> GateResult | None:
+    """Against the best run on these very folds, and the latest and the best on others.
+
+    The best keeps small drops from adding up, and the latest shares the most rows.
+    """
+
+    def best(scores: list[_PastScore]) -> list[_PastScore]:
+        return sorted(scores, key=lambda score: -gate.metric.sign * score.value)[:1]
+
+    scores = _past_scores(gate, spec.model, earlier)
+    same = [score for score in scores if score.on_these_folds]
+    others = [score for score in scores if not score.on_these_folds]
+    chosen = [*best(same), *others[-1:], *(s for s in best(others) if s is not others[-1])]
+    results = [result for past in chosen if (result := _against(gate, past, spec.max_drop or 0))]
     return min(results, key=lambda result: result.status != "failed", default=None)
+
+
+def _against(gate: _Gate, past: _PastScore, limit: float) -> GateResult | None:
+    """None if the reference's predictions are needed, and cannot be used."""
+    sign, mean, run = gate.metric.sign, gate.mean(past.label), past.reference.run
+    then = f"{past.value:.6g} in the run {run}"
+    fails = bool(sign * difference(mean or 0, past.value - sign * limit) < 0)
+    words = f", {'' if fails else 'no '}more than {limit:g} worse than {then}"
+    if mean is not None and not past.on_these_folds:
+        if (old := past.reference.leaderboard()) is None:
+            return None
+        fails, words = _beyond_noise(gate, old, past.label, limit, then) or (fails, words)
+    result = gate.result(fails, past.label, words)
+    return msgspec.structs.replace(result, reference=run, reference_value=past.value)
 
 
 def _beyond_noise(
@@ -209,7 +221,7 @@ def _beyond_noise(
     ]
     if not (shifts := [shift for shift in tests if shift]):
         return None
-    has_suspect = any(finding.code in _BREAKS for finding in gate.findings)
+    has_suspect = any(finding.code in drift.BREAKS for finding in gate.findings)
     for shift in shifts:
         level = _WITH_A_SUSPECT if has_suspect else _PAIRED if shift.paired else _NEW_ROWS
         if metric.sign * (shift.old - shift.new) > limit and shift.p / 2 < level:

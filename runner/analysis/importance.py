@@ -8,9 +8,9 @@ import numpy as np
 from runner.analysis import inference
 from runner.analysis.design import Design
 from runner.analysis.inference import Spread
+from runner.analysis.pooling import by_repeat
 from runner.analysis.resampling import Resampler
 from runner.analysis.scoring import plain_scores
-from runner.analysis.subgroups import by_repeat
 from runner.analysis.tested import Tested
 from runner.core.shuffling import Shuffling
 from runner.data.table import Column

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.analysis import inference
+from runner.analysis.pooling import Pool, by_repeat
 from runner.analysis.scoring import ScoredModel, fold_results, only_tested
-from runner.analysis.subgroups import Pool, by_repeat
 from runner.analysis.tested import Tested
 from runner.core.arrays import Array
 from runner.metrics.metric import Metric
@@ -53,13 +53,11 @@ class Match:
         old, new = self.old, self.new
         if old.target.classes != new.target.classes:
             return np.full(len(new.rows), -1)
-        if (
-            old.row_ids is not None
-            and new.row_ids is not None
-            and old.record.id_column == new.record.id_column
-        ):
+        if old.row_ids is not None and new.row_ids is not None:
             found = _found(old.row_ids, new.row_ids)
-            return np.where(old.target.y[found] == new.target.y, found, -1)
+            # None is found if the runs had other identifiers, or stores with other secrets.
+            if (found >= 0).any():
+                return np.where(old.target.y[found] == new.target.y, found, -1)
         found = _found(_positions(old), _positions(new))
         moved = (found >= 0) & (old.target.y[found] != new.target.y)
         # One row out of place shows that positions mean nothing in its file.

@@ -99,18 +99,19 @@ def _of_control(leaderboard: Leaderboard, control: ScoredModel) -> list[str]:
             unclear=[model.title for model in tested if model not in clear],
         ),
         f"It is not tested against {_titles([m for m in changes if m not in tested])}, as {why}."
-        * (len(tested) < len(changes)),
+        if len(tested) < len(changes)
+        else "",
         _stopped(leaderboard),
     ]
 
 
 def _outcomes(*, better: list[str], worse: list[str], unclear: list[str]) -> str:
     parts = [
-        f"is clearly better than {joined(better, 5)}" * bool(better),
-        f"is clearly worse than {joined(worse, 5)}" * bool(worse),
-        f"cannot be told apart from {joined(unclear, 5, 'or')}" * bool(unclear),
+        f"is clearly better than {joined(better, 5)}" if better else "",
+        f"is clearly worse than {joined(worse, 5)}" if worse else "",
+        f"cannot be told apart from {joined(unclear, 5, 'or')}" if unclear else "",
     ]
-    return f"It {'; it '.join(filter(None, parts))}." * any(parts)
+    return f"It {'; it '.join(filter(None, parts))}." if any(parts) else ""
 
 
 def what_to_use(leaderboard: Leaderboard) -> str:
@@ -144,7 +145,7 @@ def _picked(leaderboard: Leaderboard) -> str:
 
 def _best_of(unranked: list[str], stopped: bool = False) -> str:
     if not unranked:
-        return f", and is clearly better than every other{' ranked' * stopped} model"
+        return f", and is clearly better than every other {'ranked model' if stopped else 'model'}"
     return f", and is clearly better than every other ranked model (unranked: {joined(unranked)})"
 
 
@@ -171,8 +172,8 @@ def of_overall(overall: Overall) -> str:
     subject, failures = overall.subject, overall.failures[overall.subject]
     sentences = [
         _overall_lead(overall) if overall.control is None else _overall_control(overall),
-        f"It failed on {counted(failures, 'dataset')}." * bool(failures),
-        _overall_baseline(overall, overall.models[subject]) * (overall.control is None),
+        f"It failed on {counted(failures, 'dataset')}." if failures else "",
+        _overall_baseline(overall, overall.models[subject]) if overall.control is None else "",
     ]
     if len(overall.contests) <= _FEW_DATASETS:
         sentences += [
@@ -206,7 +207,11 @@ def _overall_lead(overall: Overall) -> str:
     unclear = [title for title in unclear if title != second]
     return (
         text
-        + f", and cannot be told apart from {joined(unclear, word='or')} either" * bool(unclear)
+        + (
+            f", and cannot be told apart from {joined(unclear, word='or')} either"
+            if unclear
+            else ""
+        )
         + "."
     )
 

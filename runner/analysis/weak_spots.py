@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.analysis.inference import ALPHA
-from runner.analysis.subgroups import Pool
+from runner.analysis.pooling import Pool
 from runner.analysis.tested import Tested
 from runner.core.arrays import Array
 from runner.core.grouping import Grouping

@@ -86,7 +86,7 @@ def _shown(value: Any, key: str) -> str:
         items = [f"{k!r}: {_shown(v, 'data' if k in tables else str(k))}" for k, v in value.items()]
         return "{" + ", ".join(items) + "}"
     items = [_shown(item, "data" if key == "datasets" else key) for item in value[:_MOST_ITEMS]]
-    return "[" + ", ".join(items + ["…"] * (len(value) > _MOST_ITEMS)) + "]"
+    return "[" + ", ".join(items + (["…"] if len(value) > _MOST_ITEMS else [])) + "]"
 
 
 def _plain(value: Any) -> Any:

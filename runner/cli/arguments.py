@@ -41,7 +41,7 @@ Other commands
   export RUN                     the out-of-fold predictions; with model=NAME, that model refitted
                                  on all rows [format=folds|latex|pdf|junit dataset= output=]
   predict RUN data=FILE          score new rows with the leader, or with an exported model in place
-                                 of RUN [model= keep= output=]
+                                 of RUN [model= keep= output= sep= sheet= ...]
   compare OLD NEW                what got better or worse [output=]
   history DIR                    scores and ranks over time [output=]
   prune                          free what no kept run uses [older_than=DAYS dry_run=true store=]

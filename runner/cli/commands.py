@@ -78,8 +78,8 @@ def _init(call: Call, fork_servers: ForkServers) -> int:
 
 
 def _value(options: dict[str, str], key: str, kind: Any = None) -> Any:
+    from runner.config.conversion import converted
     from runner.config.literal import typed
-    from runner.config.validate import converted
 
     value = typed(options[key], (key,)) if key in options else None
     return value if kind is None or value is None else converted(value, kind, key)
@@ -212,11 +212,19 @@ def _export(call: Call, fork_servers: ForkServers) -> int:
 
 def _predict(call: Call, fork_servers: ForkServers) -> int:
     from runner.cli import terminal
+    from runner.config import validate
+    from runner.specs import HOW_TO_READ
     from runner.workflow import predict
 
-    (source,), options = _words(call, "RUN", "data", "model", "keep", "dataset", "output", "store")
+    file_keys = (*HOW_TO_READ, "skip_rows")
+    (source,), options = _words(
+        call, "RUN", "data", "model", "keep", "dataset", "output", "store", *file_keys
+    )
     if "data" not in options:
         raise InputError("data: name the rows to predict, as in data=new.csv.")
+    given = {key: _value(options, key) for key in file_keys if key in options}
+    spec = validate.dataset("data", given | {"path": options["data"]})
+    reading = {key: getattr(spec, key) for key in given}
     file = predict.output_for(os.path.expanduser(options["data"]), options.get("output"))
     model = predict.model_of(
         source,
@@ -225,7 +233,8 @@ def _predict(call: Call, fork_servers: ForkServers) -> int:
         store=_store(options),
         fork_server=fork_servers.fits,
     )
-    terminal.scored(predict.predict(model, options["data"], _names(options, "keep"), file))
+    keep = _names(options, "keep")
+    terminal.scored(predict.predict(model, options["data"], reading=reading, keep=keep, file=file))
     return 0
 
 

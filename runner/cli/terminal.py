@@ -78,7 +78,7 @@ class _Out:
         """Paths come last, and are never wrapped, so that they can be copied."""
         self._console.print(Text("\n").join(self._lines))
         self._console.print(
-            Text("\n".join(map(printable, paths))), soft_wrap=True, end="\n" * bool(paths)
+            Text("\n".join(map(printable, paths))), soft_wrap=True, end="\n" if paths else ""
         )
 
 

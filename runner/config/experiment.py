@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from runner.config import validate
+from runner.config import validate, validate_models
 from runner.config.boards import Job, gather, identity
 from runner.config.compose import FOR_EVERY_MODEL, JOB_KEYS, Composed, compose, sweeps_by_default
 from runner.config.folders import NAMED_GROUPS, Folders
@@ -73,7 +73,8 @@ def _composed(
             ]
         else:
             composed.append(one)
-            notes += ["This experiment defines a sweep, which runs with -m."] * bool(swept)
+            if swept:
+                notes.append("This experiment defines a sweep, which runs with -m.")
     return composed, notes
 
 
@@ -155,10 +156,10 @@ class _Specs:
         return self._made[key]
 
     def tuned(self, name: str, model: Any) -> list[Any]:
-        return validate.tuned_twin(name, model)
+        return validate_models.tuned_twin(name, model)
 
     def rows(self, name: str, model: Any) -> list[Any]:
-        rows = validate.models(name, model, self._model_files)
+        rows = validate_models.models(name, model, self._model_files)
         self._rows += len(rows)
         if self._rows > MAX_CANDIDATES:
             raise InputError(
@@ -183,9 +184,9 @@ def _job(composed: Composed, gates: Sequence[GateSpec], specs: _Specs) -> Job:
                 cause = f"there is no metric {gate.metric!r}. Did you mean {near!r}?"
                 raise InputError(f"gates: {cause if near else error}") from None
             metrics.append(MetricSpec(gate.metric))
-    entries = validate.with_shared_keys(config)
+    entries = validate_models.with_shared_keys(config)
     models = [row for entry in entries.items() for row in specs.once(specs.rows, *entry)]
-    if validate.tunes_all(config.get("tune")):
+    if validate_models.tunes_all(config.get("tune")):
         models += [spec for entry in entries.items() for spec in specs.once(specs.tuned, *entry)]
     if not models:
         raise InputError("models: none is chosen. Type 'models=[baseline,knn]', or see `list`.")

@@ -18,7 +18,7 @@ from runner.core.errors import counted
 from runner.data import dates, quantities
 from runner.data.numbers import MISSING_NUMBER, Spellings
 from runner.data.sentences import are_sentences
-from runner.data.table import Column, Kind, RawTable, number_text
+from runner.data.table import Column, Conventions, Kind, RawTable, number_text
 from runner.specs import DatasetSpec
 
 # Whole numbers with a leading zero, or too long for a float, are codes: 01 is not 001.
@@ -62,8 +62,12 @@ class _Texts:
 class ColumnParser:
     """Turns the columns of one table into numbers, dates, categories or text."""
 
-    def __init__(self, table: RawTable, spec: DatasetSpec) -> None:
-        self.table, self.spec = table, spec
+    def __init__(
+        self, table: RawTable, spec: DatasetSpec, usual: Conventions | None = None
+    ) -> None:
+        """`usual` are those of the table that this one follows."""
+        self.table, self.spec, self._usual = table, spec, usual or Conventions()
+        self._date_orders: set[bool | None] = set()
         self._missing = pa.array(["", *(["?"] if spec.missing is None else spec.missing)])
         self._cells = dict(zip(table.names, table.columns, strict=True))
 
@@ -151,7 +155,7 @@ class ColumnParser:
             unsure = pc.all(pc.match_substring_regex(dotted, r"^-?[1-9]\d{0,2}\.\d{3}$")).as_py()
             if unsure and self._points_may_mark_thousands(len(dotted) < np.isfinite(values).sum()):
                 return None
-        return None if self.spec.decimal == "," else values
+        return None if self._decimal == "," else values
 
     def _points_may_mark_thousands(self, among_whole_numbers: bool) -> bool:
         """Of a column with cells such as 1.234. Where commas mark decimals, semicolons separate."""
@@ -178,6 +182,21 @@ class ColumnParser:
                 if (spellings.numeric | spellings.missing).mean() > 0.9:
                     marks |= spellings.marks
         return marks
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        """The user's word or else the usual mark, unless this table proves another."""
+        usual = self._usual.decimal
+        return self.spec.decimal or (usual if usual and self.marks <= {usual} else None)
+
+    def conventions(self) -> Conventions:
+        """Those on which the columns that were parsed agree."""
+        marks, orders = self.marks if self._has_commas else set(), self._date_orders - {None}
+        return Conventions(
+            self.table.code_page,
+            min(marks) if len(marks) == 1 else None,
+            orders.pop() if len(orders) == 1 else None,
+        )
 
     def _written_numbers(self, name: str, texts: _Texts, forced: bool) -> Array | None:
         """A number for each distinct text, or None if the column holds categories."""
@@ -223,14 +242,14 @@ class ColumnParser:
         own, cell = spellings.marks, texts.values[index]
         if len(own) == 1:
             return min(own)
-        if self.spec.decimal and own:
+        if self._decimal and own:
             problem = (
                 f"the column has both decimal points and decimal commas, so {cell!r} could be "
                 "read two ways. Write them alike."
             )
             raise self.table.error(name, texts.first_row(index), problem)
-        if self.spec.decimal:
-            return self.spec.decimal
+        if self._decimal:
+            return self._decimal
         has_whole = bool((spellings.numeric & ~spellings.either).any())
         if written == "." and (own or not self._points_may_mark_thousands(has_whole)):
             return "."
@@ -268,13 +287,15 @@ class ColumnParser:
     def _dates(self, name: str, texts: _Texts) -> Column:
         values = ["" if text.lower() in MISSING_NUMBER else text for text in texts.values]
         try:
-            return Column(name, "date", dates.seconds(values, self.spec.dayfirst)[texts.codes])
+            seconds, dayfirst = dates.seconds(values, self.spec.dayfirst, self._usual.dayfirst)
         except dates.Unclear as unclear:
             problem = (
                 f"{values[unclear.position]!r} {unclear.cause}. If the column holds no dates, add "
                 f"'categorical=[{name}]'."
             )
             raise self.table.error(name, texts.first_row(unclear.position), problem) from None
+        self._date_orders.add(dayfirst)
+        return Column(name, "date", seconds[texts.codes])
 
     def _categories(self, name: str, texts: _Texts, declared: bool, labels: bool) -> Column:
         values = [_tidy(text) for text in texts.values]

@@ -36,12 +36,15 @@ class Unclear(Exception):
         self.position, self.cause = position, cause
 
 
-def seconds(texts: Sequence[str], dayfirst: bool | None) -> Array:
-    """Seconds since 1970 in UTC; NaN for an empty text."""
+def seconds(
+    texts: Sequence[str], dayfirst: bool | None, if_unclear: bool | None = None
+) -> tuple[Array, bool | None]:
+    """Seconds since 1970 in UTC, with NaN for an empty text; and whether the day came first."""
     cells = pd.Series(texts, dtype="str")
     numbered = cells.str.match(_PARTS).to_numpy()
     if numbered.any():
-        cells = cells.mask(numbered, _year_first(cells[numbered], dayfirst))
+        reordered, dayfirst = _year_first(cells[numbered], dayfirst, if_unclear)
+        cells = cells.mask(numbered, reordered)
     # Without a digit there is no date, though pandas reads `now` and `May` as one.
     readable = cells.str.contains(r"\d")
     with warnings.catch_warnings(action="ignore"):
@@ -57,7 +60,7 @@ def seconds(texts: Sequence[str], dayfirst: bool | None) -> Array:
     if wrong.any():
         raise Unclear(int(wrong.argmax()), "is not a date. Correct it, or list it in `missing`")
     micro = dates.dt.tz_localize(None).to_numpy("datetime64[us]")
-    return np.where(np.isnat(micro), np.nan, micro.astype(np.int64) / 1e6)
+    return np.where(np.isnat(micro), np.nan, micro.astype(np.int64) / 1e6), dayfirst
 
 
 def from_serial(days: Array) -> Array:
@@ -75,18 +78,20 @@ def _with_century(match: re.Match[str]) -> str:
     return match["day"] + ("19" if int(match["year"]) >= _FIRST_YEAR else "20") + match["year"]
 
 
-def _year_first(cells: pd.Series, dayfirst: bool | None) -> pd.Series:
+def _year_first(
+    cells: pd.Series, dayfirst: bool | None, if_unclear: bool | None
+) -> tuple[pd.Series, bool | None]:
     first, second, year, time = (
         cells.str.replace(_PARTS, rf"\{n}", regex=True) for n in (1, 2, 3, 4)
     )
     a, b = first.astype(int), second.astype(int)
     if dayfirst is None:
-        dayfirst = bool((a > 12).any())
-        if not dayfirst and not (b > 12).any() and (a != b).any():
-            raise Unclear(
-                int((a != b).idxmax()),
-                "could have the day or the month first. Add dayfirst=true or dayfirst=false",
-            )
+        dayfirst = True if (a > 12).any() else False if (b > 12).any() else if_unclear
+    if dayfirst is None and (a != b).any():
+        raise Unclear(
+            int((a != b).idxmax()),
+            "could have the day or the month first. Add dayfirst=true or dayfirst=false",
+        )
     day, month = (first, second) if dayfirst else (second, first)
     if (wrong := month.astype(int) > 12).any():
         order = "day" if dayfirst else "month"
@@ -96,4 +101,5 @@ def _year_first(cells: pd.Series, dayfirst: bool | None) -> pd.Series:
     early = year.astype(int) < _FIRST_YEAR
     century = pd.Series(np.where(early, "20", "19"), index=year.index, dtype="str")
     year = year.where(year.str.len() == 4, century + year)
-    return year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + time.str.lstrip(",")
+    date = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)
+    return date + time.str.lstrip(","), dayfirst

@@ -70,6 +70,8 @@ def read(text: str, spec: DatasetSpec, source: str) -> RawTable:
         _refuse_swallowed_rows(columns, numbers, written_with, source)
     table = layout.table_of(source, found, columns, numbers, spec=spec, row_names=row_names)
     table.separator = written_with
+    if len(table.blank_lines) and not _has_a_row_of_blanks(body, separator):
+        table.blank_lines = table.blank_lines[:0]  # An empty line is no row.
     if skipped:
         table.notes.append(f"Left out, as a comment: row {listed(skipped)}.")
     return table
@@ -80,6 +82,11 @@ def _rows(text: str, separator: str, strict: bool = False) -> Any:
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _has_a_row_of_blanks(text: str, separator: str) -> bool:
+    mark = re.escape(separator)
+    return re.search(rf'(?m)^[ "]*{mark}[{mark} "]*\r?$', text) is not None
 
 
 def _is_well_quoted(text: str, separator: str) -> bool:
@@ -202,7 +209,7 @@ def _refuse_open_quote(text: str, separator: str, source: str) -> None:
 def _refuse_swallowed_rows(columns: list[Any], numbers: Any, separator: str, source: str) -> None:
     """Between two stray quotes, each line of the one cell is as wide as a row of the table."""
     # Prose has a space after its commas, and words between its spaces.
-    cut = re.compile(re.escape(separator) + "(?! )" * (separator != "\t"))
+    cut = re.compile(re.escape(separator) + ("(?! )" if separator != "\t" else ""))
 
     def holds_rows(cell: str, position: int) -> bool:
         first, *whole, last = (len(cut.findall(line)) for line in cell.split("\n"))

@@ -49,7 +49,7 @@ def read(model: ModelSpec, loaded: LoadedDataset, folds: Sequence[Fold]) -> Impo
         places = [fold.test for fold in folds]
     used = np.concatenate(places)
     columns = [replace(column, values=column.values[used]) for column in columns]
-    for column in (column for column in columns if column.missing.any()):
+    if column := next((column for column in columns if column.missing.any()), None):
         raise InputError(
             f"{key}: {source} has no value of {column.name!r} in row "
             f"{listed(np.unique(lines[used][column.missing]))}."

@@ -226,10 +226,14 @@ def table_of(
     filled = [pc.not_equal(column, "").to_numpy(zero_copy_only=False) for column in columns]
     if len(filled) == 1:  # In a lone column, a blank before the last cell is a missing value.
         filled = [np.logical_or.accumulate(filled[0][::-1])[::-1]]
-    table.keep(np.any(filled, axis=0) if filled else np.zeros(len(lines), dtype=bool))
+    has_content = np.any(filled, axis=0) if filled else np.zeros(len(lines), dtype=bool)
+    table.keep(has_content)
     if not len(table.lines):
         raise InputError(f"{source} has no data rows.")
     table.rows = np.arange(len(table.lines))
+    table.blank_lines = np.setdiff1d(
+        lines[~has_content & (lines < table.lines[-1])], spec.skip_rows
+    )
     table.keep(~np.isin(table.lines, spec.skip_rows))
 
     unnamed = sum(cells.any() for cells in filled[len(header) :]) if layout.header else 0

@@ -1,6 +1,7 @@
 """From a table to a dataset: every column gets a role, and nothing is dropped in silence."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from runner.data.calendar import with_parts
 from runner.data.columns import ColumnParser
 from runner.data.layout import find_column
 from runner.data.screening import row_hashes
-from runner.data.table import NOT_IN_FEATURES, Column, Dataset, Kind, RawTable
+from runner.data.table import NOT_IN_FEATURES, Column, Conventions, Dataset, Kind, RawTable
 from runner.data.target import read_target
 from runner.specs import BySpec, DatasetSpec
 
@@ -44,7 +45,7 @@ class LoadedDataset:
 
     dataset: Dataset
     source: str
-    code_page: str | None
+    conventions: Conventions
     roles: list[tuple[str, str, str]]
     """Each column's name, its role, and a few words on its content."""
     notes: list[str]
@@ -71,7 +72,9 @@ class _Role(NamedTuple):
     about: str = ""
 
 
-def load(spec: DatasetSpec, cache: Path) -> LoadedDataset:
+def load(spec: DatasetSpec, cache: Path, earlier: Mapping[str, str] | None = None) -> LoadedDataset:
+    """`earlier` has the roles that a run gave the columns, which they then keep."""
+    earlier = earlier or {}
     _refuse_rival_keys(spec)
     table = sources.read(spec, cache)
     in_test = given.append_test_rows(table, spec) if spec.test_path else None
@@ -79,19 +82,20 @@ def load(spec: DatasetSpec, cache: Path) -> LoadedDataset:
     named = {key: name for key in _SINGLE if (name := _single(table, spec, key))}
     kinds = _kinds(table, spec)
     roles = _left_out_columns(table, spec, kinds, named["target"])
+    roles |= {name: _Role(role) for name, role in earlier.items() if role == "identifier"}
 
     outcome, known = _rows_with_a_target(table, spec, named["target"], kinds, in_test)
     y, classes, positive = read_target(outcome, spec, table)
     parser = ColumnParser(table, spec)
     columns = [
-        parser.column(name, kinds.get(name))
+        _feature(parser, name, kinds.get(name), earlier.get(name))
         for name in table.names
         if name not in roles and name not in named.values()
     ]
     if spec.date_parts:
         columns = [with_parts(column) if column.kind == "date" else column for column in columns]
-    for column in (c for c in columns if kinds.get(c.name) == "number" and c.missing.all()):
-        raise InputError(f"datasets.{spec.name}.numeric: every cell of {column.name!r} is missing.")
+    if empty := [c.name for c in columns if kinds.get(c.name) == "number" and c.missing.all()]:
+        raise InputError(f"datasets.{spec.name}.numeric: every cell of {empty[0]!r} is missing.")
     declared = {*kinds, *(_find(table, spec, "features", name) for name in spec.features)}
     roles |= {column.name: _role_of(column, column.name in declared) for column in columns}
     features = [column for column in columns if roles[column.name].name == column.kind]
@@ -123,7 +127,7 @@ def load(spec: DatasetSpec, cache: Path) -> LoadedDataset:
         roles[when.name] = _Role("time", times.summary(when) + _parts_of(calendar, "; "))
     return LoadedDataset(
         dataset=Dataset(tuple(features), target, when.values if when else None, folds, calendar),
-        code_page=table.code_page,
+        conventions=parser.conventions(),
         source=table.source,
         roles=[(name, *roles[name]) for name in table.names],
         notes=table.notes,
@@ -138,9 +142,7 @@ def load(spec: DatasetSpec, cache: Path) -> LoadedDataset:
             outcome,
             *(column for column in columns if roles[column.name].name == "dropped"),
         ],
-        identifier=_identifier(
-            parser, [name for name in table.names if roles[name].name == "identifier"], columns
-        ),
+        identifier=_identifier(parser, roles, columns),
     )
 
 
@@ -224,6 +226,14 @@ def _rows_with_a_target(
     return replace(outcome, values=outcome.values[known]), known
 
 
+def _feature(parser: ColumnParser, name: str, kind: Kind | None, earlier: str | None) -> Column:
+    column = parser.column(name, kind)
+    for other in ("number", "category"):
+        if other == earlier != column.kind:
+            return replace(parser.column(name, other), declared=False)
+    return column
+
+
 def _role_of(column: Column, is_declared: bool) -> _Role:
     if column.missing.all():
         return _Role("dropped", "it is empty")
@@ -236,8 +246,13 @@ def _is_like_dates(values: Array) -> bool:
     return all(dates.could_be_serial(part, 1990, 2040) for part in (values[:20], values))
 
 
-def _identifier(parser: ColumnParser, names: list[str], parsed: list[Column]) -> Column | None:
-    by_name = {column.name: column for column in parsed}
+def _identifier(
+    parser: ColumnParser, roles: dict[str, _Role], parsed: list[Column]
+) -> Column | None:
+    """A column that `drop` or `features` left out still serves, if it is named like one."""
+    by_name, every = {column.name: column for column in parsed}, parser.table.names
+    names = [name for name in every if roles[name].name == "identifier"]
+    names += [name for name in every if roles[name].name == "dropped" and _ID_NAME.search(name)]
     for name in names:
         with suppress(InputError):  # One that the user named need not be readable.
             column = by_name.get(name) or parser.column(name)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from runner.core.arrays import Array
 from runner.core.column_summary import ColumnSummary
+from runner.core.keys import digest
 from runner.core.target import Target
 from runner.data.table import Column
 
@@ -62,9 +63,10 @@ def _relation(codes: Array, target: Target) -> float:
     )
 
 
-def row_ids(identifier: Column) -> Array:
-    """A 64-bit hash of each cell, which does not depend on the other rows."""
-    if identifier.is_coded:
-        hashes = pd.util.hash_array(np.array(identifier.levels, dtype=object), categorize=False)
-        return np.asarray(hashes[identifier.values])
-    return np.asarray(pd.util.hash_array(identifier.values))
+def row_ids(identifier: Column, secret: bytes) -> Array:
+    """A 64-bit SipHash of each cell. Without the secret, nobody can try identifiers against it."""
+    is_text = identifier.is_coded
+    cells = np.array(identifier.levels, object) if is_text else identifier.values.view("S8")
+    key = digest(secret, identifier.name)[:16]
+    hashes = pd.util.hash_array(cells.astype(object), hash_key=key, categorize=False)
+    return np.asarray(hashes[identifier.values] if is_text else hashes)

@@ -3,7 +3,7 @@
 import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,14 @@ Kind = Literal["number", "category", "date", "text", "calendar"]
 """A `calendar` is a date of which models see only the parts."""
 NOT_IN_FEATURES = "not among the features"
 FEATURE_ROLES = ("number", "category", "date", "text")
+
+
+class Conventions(NamedTuple):
+    """How a table proved to be written. They settle what a few later rows would leave open."""
+
+    code_page: str | None = None
+    decimal: str | None = None
+    dayfirst: bool | None = None
 
 
 @dataclass
@@ -38,11 +46,22 @@ class RawTable:
     """That of a text file."""
     code_page: str | None = None
     """That of a text file that is not Unicode."""
+    blank_lines: Array = field(default_factory=lambda: np.zeros(0, dtype=int))
+    """The numbers of the rows among the data that have cells, all blank, and were left out."""
 
     def keep(self, wanted: Array) -> None:
         if not wanted.all():
             self.columns = [column.filter(wanted) for column in self.columns]
             self.rows, self.lines = self.rows[wanted], self.lines[wanted]
+
+    def restore_blank_rows(self) -> None:
+        import pyarrow as pa
+
+        if len(self.blank_lines):
+            lines = np.union1d(self.lines, self.blank_lines)
+            places = pa.array(np.searchsorted(self.lines, lines), mask=~np.isin(lines, self.lines))
+            self.columns = [column.take(places).fill_null("") for column in self.columns]
+            self.rows, self.lines = np.arange(len(lines)), lines
 
     def digest(self) -> str:
         """Equal whenever the same file is read in the same way."""

@@ -84,9 +84,8 @@ def _collected(earlier: Counter[str]) -> Iterator[Counter[str]]:
         first_line = re.sub(r":\s*\n\s*", ": ", _storable(str(message)).strip(), count=1).partition(
             "\n"
         )[0]
-        text = f"{category.__name__}: {first_line[:300].rstrip(':')}" + "…" * (
-            len(first_line) > 300
-        )
+        more = "…" if len(first_line) > 300 else ""
+        text = f"{category.__name__}: {first_line[:300].rstrip(':')}{more}"
         if text in counts or len(counts) < MOST_WARNINGS:
             counts[text] += 1
 

@@ -122,7 +122,7 @@ def _with_defaults(estimator: Any, seed: int) -> Any:
             parameters if part is estimator else part.get_params(deep=False),
             traits_of(part),
         )
-        seed_names = traits.seed or ("random_state",) * ("random_state" in own)
+        seed_names = traits.seed or (("random_state",) if "random_state" in own else ())
         defaults = {seed_names: seed, traits.threads: 1} | traits.quiet
         unset = {
             names[0]: value

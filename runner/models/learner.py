@@ -28,6 +28,7 @@ class Learner:
 
     def __init__(self, estimator: Any, target: Target, name: str) -> None:
         self.estimator, self._labels = estimator, target.labels
+        self._has_zeros = not target.classes and not target.y.all()
         parameters = build.parameters_of(estimator)
         named = build.class_parameters(parameters, target, f"models.{name}.params")
         if named:
@@ -95,7 +96,7 @@ class Learner:
         target_transform: str | None = None,
     ) -> None:
         if target_transform and not len(self._labels):
-            self._scale = TargetScale.fitted(target_transform, y)
+            self._scale = TargetScale.fitted(target_transform, y, self._has_zeros)
             y = self._scale.to_model(y)
         if len(self._labels):
             self._seen = np.flatnonzero(np.bincount(y))

@@ -17,7 +17,7 @@ from runner.data import sources
 from runner.data.columns import ColumnParser, plain_spelling
 from runner.data.frames import as_frame, from_frame
 from runner.data.layout import tidy
-from runner.data.table import Column, Kind, RawTable
+from runner.data.table import Column, Conventions, Kind, RawTable
 from runner.specs import DatasetSpec
 
 Unseen = Literal["ignored", "missing"] | None
@@ -47,12 +47,13 @@ class NewRows:
     """A table to be predicted. Each column is parsed once, however many models ask for it."""
 
     def __init__(
-        self, data: Any, spec: DatasetSpec, *, names: Sequence[str], code_page: str | None
+        self, data: Any, spec: DatasetSpec, *, names: Sequence[str], usual: Conventions
     ) -> None:
         """`names` are the features, which an array holds in that order."""
         self._converted: set[str] = set()
         if isinstance(data, str | os.PathLike):
-            self.table = _from_file(os.fspath(data), spec, names, code_page)
+            self.table = _from_file(os.fspath(data), spec, names, usual.code_page)
+            self.table.restore_blank_rows()
         else:
             frame = as_frame(data)
             if not hasattr(data, "columns") and frame.shape[1] == len(names):
@@ -61,7 +62,7 @@ class NewRows:
             # A named index comes first among the table's columns.
             pairs = zip(self.table.names[-frame.shape[1] :], frame.items(), strict=True)
             self._converted = {name for name, (_, c) in pairs if not is_string_dtype(c.dropna())}
-        self._parser = ColumnParser(self.table, spec)
+        self._parser = ColumnParser(self.table, spec, usual)
         self._names = {tidy(name).casefold(): name for name in self.table.names}
         self._names |= {name: name for name in self.table.names}
         self._parsed: dict[tuple[str, Kind], Column] = {}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 import cloudpickle
+import msgspec
 import numpy as np
 from sklearn import metrics
 from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
@@ -15,15 +16,13 @@ from runner.core.errors import InputError
 from runner.core.fit import Predicted
 from runner.core.fold import Fold
 from runner.data.roles import LoadedDataset
+from runner.data.table import Conventions
 from runner.models.calibration import Calibration
 from runner.models.fit_spec import FitSpec, configured
 from runner.models.new_rows import NewRows, Unseen, Usual
 from runner.models.training import PreparedFold, train
-from runner.specs import DatasetSpec
+from runner.specs import HOW_TO_READ, DatasetSpec
 
-_HOW_TO_READ = (
-    *("target", "columns", "header", "sheet", "sep", "decimal", "encoding", "missing", "dayfirst"),
-)
 _CELLS_AT_ONCE = 5_000_000
 
 
@@ -50,7 +49,7 @@ class Refitted:
     _config: dict[str, Any] = {}
     _calibration: Calibration | None = None
     _usual: Mapping[str, Usual] = {}
-    _code_page: str | None = None
+    _conventions = Conventions()
     _exact_spellings = False
 
     def __init__(
@@ -84,9 +83,9 @@ class Refitted:
         standard = fit_spec.uses_standard
         self._unseen: Unseen = "ignored" if standard else "missing" if fit_spec.bare else None
         # Only how to read a table is kept, and not where it came from, which may hold secrets.
-        reading = {key: getattr(spec, key) for key in _HOW_TO_READ}
+        reading = {key: getattr(spec, key) for key in ("target", *HOW_TO_READ)}
         self._spec = DatasetSpec(spec.name, spelling="keep", **reading)
-        self._exact_spellings, self._code_page = spec.spelling == "keep", loaded.code_page
+        self._exact_spellings, self._conventions = spec.spelling == "keep", loaded.conventions
         self._positive = target.positive
         self.classes_ = target.labels
         self.estimator_ = self._learner.estimator
@@ -162,16 +161,17 @@ class Refitted:
         positive = str(self.classes_[self._positive])
         if self.threshold_ is not None:
             return f"{name}, which predicts {positive!r} from a threshold of {self.threshold_:.4g}"
-        usual = " of 0.5" * self._gives("predict_proba")
+        usual = " of 0.5" if self._gives("predict_proba") else ""
         return f"{name}, which predicts {positive!r} at the default threshold{usual}"
 
     def dumps(self) -> bytes:
         """The model as a pickle."""
         return bytes(cloudpickle.dumps(self))
 
-    def read(self, data: Any) -> NewRows:
-        names = self.feature_names_in_.tolist()
-        return NewRows(data, self._spec, names=names, code_page=self._code_page)
+    def read(self, data: Any, **keys: Any) -> NewRows:
+        """`keys` are a dataset's, for a file that is written otherwise than the training table."""
+        spec = msgspec.structs.replace(self._spec, **keys)
+        return NewRows(data, spec, names=self.feature_names_in_.tolist(), usual=self._conventions)
 
     def answers(self, rows: NewRows) -> Predicted:
         """Calibrated, and cut at the threshold."""
@@ -221,6 +221,7 @@ class RefittedEnsemble(Refitted):
     ) -> None:
         first = next(iter(members.values()))
         self.classes_, self._positive = first.classes_, first._positive
+        self._spec, self._conventions = first._spec, first._conventions
         self.estimator_, self.chosen_, self.threshold_ = members, weights, threshold
         self._to_probabilities, self._calibration = to_probabilities, calibration
 
@@ -228,10 +229,6 @@ class RefittedEnsemble(Refitted):
     def feature_names_in_(self) -> Array:
         names = (name for member in self.estimator_.values() for name in member.feature_names_in_)
         return np.array(list(dict.fromkeys(names)), dtype=object)
-
-    def read(self, data: Any) -> NewRows:
-        first, names = next(iter(self.estimator_.values())), self.feature_names_in_.tolist()
-        return NewRows(data, first._spec, names=names, code_page=first._code_page)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         raise NoSuchAnswer("Each member of an ensemble has its own; see `estimator_`.")

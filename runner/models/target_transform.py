@@ -17,13 +17,14 @@ class TargetScale:
     """What is added before the logarithm is taken, if it is: 1 where there are zeros."""
 
     @classmethod
-    def fitted(cls, kind: str, y: Array) -> "TargetScale":
+    def fitted(cls, kind: str, y: Array, has_zeros: bool) -> "TargetScale":
+        """`has_zeros` is of the whole dataset, so that all folds take the same logarithm."""
         steps = kind.split(", ")
         if not set(steps) <= {"log", "standard"}:
             raise ValueError(f"target_transform must be log, standard or null, not {kind!r}")
         if "log" in steps and y.min() < 0:
             raise ValueError("target_transform: log needs a target of 0 or more")
-        scale = cls(log_of_plus=float(y.min() == 0) if "log" in steps else None)
+        scale = cls(log_of_plus=float(has_zeros) if "log" in steps else None)
         if "standard" not in steps:
             return scale
         y = scale.to_model(y)

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,6 +17,7 @@ _MOST_TEXTS_FOR_SVD = 20_000
 # Where no space parts the words, each character is one, and the pairs make up most real words.
 # Indic scripts write vowels as marks, which \w leaves out.
 _WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0900-\u0dff])+|[^\s.,]")
+_COUNTS: WeakKeyDictionary[Column, tuple[Any, Array]] = WeakKeyDictionary()
 
 
 def terms_of(text: str) -> list[str]:
@@ -24,12 +25,15 @@ def terms_of(text: str) -> list[str]:
     return [*words, *map(" ".join, pairwise(words))]
 
 
-@lru_cache(8)
-def _counted(texts: tuple[str, ...]) -> tuple[Any, Array]:
-    """How often each text holds each term, with a last row for a blank; and the sorted terms.
+def _counted(column: Column) -> tuple[Any, Array]:
+    """Counting learns nothing, so it is done once for all folds."""
+    if column not in _COUNTS:
+        _COUNTS[column] = _count(column.levels)
+    return _COUNTS[column]
 
-    Counting learns nothing, so it is done once for all folds.
-    """
+
+def _count(texts: tuple[str, ...]) -> tuple[Any, Array]:
+    """How often each text holds each term, with a last row for a blank; and the sorted terms."""
     from scipy import sparse
     from sklearn.feature_extraction.text import CountVectorizer
 
@@ -47,7 +51,7 @@ class TextEncoder:
     """
 
     def __init__(self, column: Column, rows: Array, compact: bool) -> None:
-        counts, terms = _counted(column.levels)
+        counts, terms = _counted(column)
         texts = np.unique(column.values[rows])
         texts = texts[texts >= 0]
         holders = np.bincount(counts[texts].indices, minlength=len(terms))
@@ -64,7 +68,7 @@ class TextEncoder:
             self._axes = randomized_svd(sample, COMPACT_COLUMNS, n_iter=2, random_state=0)[2].T
 
     def _weighted(self, column: Column, texts: Array) -> Any:
-        counts, terms = _counted(column.levels)
+        counts, terms = _counted(column)
         place = np.minimum(np.searchsorted(terms, self.terms), len(terms) - 1)
         table = counts[texts][:, place].astype(float)
         weights = self._idf * (terms[place] == self.terms)

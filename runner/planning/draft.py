@@ -118,8 +118,9 @@ def members_of(ensemble: ModelSpec, draft: Draft) -> list[str]:
             for candidate in draft.spec.candidates
             for name in (candidate.label, candidate.model.name)
         }
-        for name in (name for name in ensemble.members if name not in known):
-            raise InputError(f"{key}: {name!r} is not in this run. {hint(name, sorted(known))}")
+        for name in ensemble.members:
+            if name not in known:
+                raise InputError(f"{key}: {name!r} is not in this run. {hint(name, sorted(known))}")
         labels = [
             spec.label
             for spec, _, _ in fitted

@@ -58,6 +58,6 @@ def _split(splitter: Any, seed: int, target: Target) -> list[tuple[Array, Array]
                 islice(splitter.split(np.zeros((len(y), 1)), y, target.groups), MAX_FOLDS + 1)
             )
     except Exception as error:
-        advice = " Name the groups' column in `group`." * ("'groups'" in str(error))
+        advice = " Name the groups' column in `group`." if "'groups'" in str(error) else ""
         raise InputError(f"split: {type(splitter).__name__}: {described(error)}{advice}") from None
     return IndexPairs.of(pairs).pairs

@@ -272,7 +272,7 @@ def modules_for(fit_specs: Sequence[FitSpec]) -> list[str]:
     }
     needs_frames = any(spec.preprocess[:1] != ("standard",) or spec.config for spec in fit_specs)
     return [
-        *["pandas"] * needs_frames,
+        *(["pandas"] if needs_frames else []),
         "runner.execution.fitting",
         "runner.planning.in_worker",
         *sorted(names),

@@ -49,14 +49,14 @@ class KeyedSpec:
     ) -> "FitRequest":
         """`fewer` is the fold with only some of its training rows."""
         # A search's fit may be asked for twice in one run, and not with the same outputs.
-        extra = "-train" * ("train" in outputs and self.key_prefix.endswith("-"))
+        extra = "-train" if "train" in outputs and self.key_prefix.endswith("-") else ""
         key = self.key_prefix + fold.key + extra + variant(outputs, fewer)
         return FitRequest(key, self, fewer or fold, outputs)
 
 
 def variant(outputs: tuple[str, ...], fewer: Fold | None) -> str:
     """What sets a key apart from that of the leaderboard's own fit on the fold."""
-    return "-shuffled" * ("shuffled" in outputs) + (f"-{fewer.key}" if fewer else "")
+    return ("-shuffled" if "shuffled" in outputs else "") + (f"-{fewer.key}" if fewer else "")
 
 
 @dataclass(frozen=True, eq=False)

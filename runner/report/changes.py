@@ -16,9 +16,8 @@ def _is_clear(change: Change) -> bool:
 
 
 def _signed(change: Change, places: int) -> str:
-    return "+" * (change.direction != "same" and change.new > change.old) + number(
-        change.new - change.old, places
-    )
+    sign = "+" if change.direction != "same" and change.new > change.old else ""
+    return sign + number(change.new - change.old, places)
 
 
 def view(comparison: Comparison, old_folder: str, new_folder: str) -> ComparisonView:
@@ -31,8 +30,8 @@ def view(comparison: Comparison, old_folder: str, new_folder: str) -> Comparison
     sentences = [
         f"A gate failed: {gates[0]}"
         if len(gates) == 1
-        else f"{len(gates)} gates failed." * bool(gates),
-        f"No longer scored: {joined(comparison.lost)}." * bool(comparison.lost),
+        else (f"{len(gates)} gates failed." if gates else ""),
+        f"No longer scored: {joined(comparison.lost)}." if comparison.lost else "",
         _verdict(ranking, others),
         *(leaders if len(leaders) <= 2 else [f"The leader changed on {len(leaders)} datasets."]),
     ]
@@ -120,5 +119,9 @@ def _table(title: str, changes: list[Change]) -> Table:
         Heading(text, numeric=text in ("change", "old", "new"), wraps=text == "judgement")
         for text in ("model", "change", "judgement", "metric", "old", "new")
     ]
-    notes = [f"These are the first {MOST_ROWS} of {len(changes):,}."] * (len(changes) > MOST_ROWS)
+    notes = (
+        [f"These are the first {MOST_ROWS} of {len(changes):,}."]
+        if len(changes) > MOST_ROWS
+        else []
+    )
     return Table(title, headings, rows, notes)

@@ -30,7 +30,7 @@ def grouped(
     warnings: list[tuple[Failure, str, int]] = []
     for leaderboard in leaderboards:
         for model in leaderboard.models:
-            name = model.label + f" on {leaderboard.title}" * (len(leaderboards) > 1)
+            name = model.label + (f" on {leaderboard.title}" if len(leaderboards) > 1 else "")
             failures += [(failure, name, 1) for failure in model.failures]
             for score in () if model.failures else model.scores.values():
                 if score.error:
@@ -50,7 +50,7 @@ def _views(faults: list[tuple[Failure, str, int]]) -> list[FaultView]:
     for group in groups.values():
         alike, names, folds = zip(*group, strict=True)
         first, varies = alike[0], len({fault.message for fault in alike}) > 1
-        message = first.message + " (and the like, with other numbers)" * varies
+        message = first.message + (" (and the like, with other numbers)" if varies else "")
         where = listed(dict.fromkeys(names))
         views.append(FaultView(message, sum(folds), where, first.traceback, anchor(first.message)))
     return sorted(views, key=lambda view: -view.count)[:_MOST]
@@ -63,7 +63,7 @@ def alert(leaderboards: Sequence[Leaderboard], unread: Mapping[str, str]) -> str
     if unread:
         sentences.append(f"Skipped {counted(len(unread), 'dataset')}: {listed(unread)}.")
     if any(model.failures for model in models):
-        there = " there" * (len(leaderboards) > 1)
+        there = " there" if len(leaderboards) > 1 else ""
         sentences.append(f"Some fits failed, and those models are not ranked{there}.")
     names = [name for model in models for name, score in model.scores.items() if score.error]
     if names:

@@ -127,7 +127,7 @@ def _scores(leaderboard: Leaderboard, styles: Styles) -> Figure:
         )
     caption = (
         "Means with 95% intervals"
-        + "; ticks are folds" * (len(leaderboard.board.folds) > 1)
+        + ("; ticks are folds" if len(leaderboard.board.folds) > 1 else "")
         + ". A hollow marker is clearly behind the leader."
     )
     return Figure(

@@ -35,7 +35,7 @@ def ranking(found: Overall) -> Table:
     for index, label in enumerate(found.models[:MOST_ROWS]):
         ranks = np.r_[found.mean_ranks[index], found.rank_intervals[index]]
         wins, most, least = found.as_win_rates(ranks).tolist()
-        failed = f"failed on {found.failures[index]} of {count}" * bool(found.failures[index])
+        failed = f"failed on {found.failures[index]} of {count}" if found.failures[index] else ""
         rows.append(
             [
                 _name(found, label, failed, strong=index == 0),
@@ -136,10 +136,8 @@ def matrix_for_print(found: Overall) -> Table:
     rows.append([Cell("mean rank ↓"), *[*ranks, *[Cell(NONE)] * len(labels)][: len(labels)]])
     names = [_name(found, label) for label in labels]
     headings = [Heading("dataset", False), *(Heading(n.text, detail=n.note) for n in names)]
-    note = (
-        "Mean ± standard deviation over folds. " * bool(found.boards)
-        + "The best of each row is bold."
-    )
+    spread = "Mean ± standard deviation over folds. " if found.boards else ""
+    note = f"{spread}The best of each row is bold."
     return Table(
         f"{listed(metrics)} by dataset: {found.title}",
         headings,

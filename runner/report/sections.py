@@ -51,14 +51,15 @@ def _known(end: float | None) -> list[float]:
 
 
 def _first_of(count: int, noun: str) -> str:
-    return f" The first {_MOST_DRAWN} of {count:,} {noun} are drawn." * (count > _MOST_DRAWN)
+    return f" The first {_MOST_DRAWN} of {count:,} {noun} are drawn." if count > _MOST_DRAWN else ""
 
 
 def _subgroups(leaderboard: Leaderboard, styles: Styles) -> Section:
     target, subgroups = leaderboard.board.target, leaderboard.subgroups
     errors, label = error_measures(target), subgroups[0].model
     shown = {
-        m.name: m for m in (leaderboard.metric, *[FLAGGED] * (target.positive is not None), *errors)
+        m.name: m
+        for m in (leaderboard.metric, *([FLAGGED] if target.positive is not None else []), *errors)
     }
     headings = [
         Heading(m.name if m is FLAGGED else arrow(m), meaning=m.meaning) for m in shown.values()
@@ -74,7 +75,7 @@ def _subgroups(leaderboard: Leaderboard, styles: Styles) -> Section:
         rows = [
             [
                 Cell(f"{group.column}: {group.group}"),
-                *[Cell(group.model)] * with_model,
+                *([Cell(group.model)] if with_model else []),
                 Cell(f"{group.rows:,}", sort=group.rows),
                 *(
                     estimate_cell(group.scores[name].estimate, places[name])
@@ -85,8 +86,12 @@ def _subgroups(leaderboard: Leaderboard, styles: Styles) -> Section:
             ]
             for group in groups[:MOST_ROWS]
         ]
-        names = [Heading("group", False), *[Heading("model", False)] * with_model, Heading("rows")]
-        notes = ["subgroups.csv has the rest."] * (len(groups) > MOST_ROWS)
+        names = [
+            Heading("group", False),
+            *([Heading("model", False)] if with_model else []),
+            Heading("rows"),
+        ]
+        notes = ["subgroups.csv has the rest."] if len(groups) > MOST_ROWS else []
         return Table(title, [*names, *headings], rows, notes)
 
     own = [group for group in subgroups if group.model == label]
@@ -127,14 +132,14 @@ def _importance(label: str, explanation: Explanation, style: int) -> Section:
         else f"No column clearly matters to {label} on its own."
     ]
     if sets := [joined(names, 6) for names in explanation.correlated]:
-        more = f"; and {len(sets) - 5} more sets" * (len(sets) > 5)
+        more = f"; and {len(sets) - 5} more sets" if len(sets) > 5 else ""
         texts.append(
             f"Strongly correlated columns (|ρ| ≥ {STRONG_CORRELATION}) stand in for each other, so "
             f"each can matter more than it seems: {'; '.join(sets[:5])}{more}."
         )
     rows = [[Cell(name), estimate_cell(one, places)] for name, one in by_column.items()]
     headings = [Heading("column", False), Heading(f"{metric} lost")]
-    notes = ["importance.csv has the rest."] * (len(rows) > MOST_ROWS)
+    notes = ["importance.csv has the rest."] if len(rows) > MOST_ROWS else []
     chart = _intervals(by_column, f"{metric} lost when shuffled", style, 0.0)
     caption = f"Permutation importance for {label} on held-out rows, with 95% intervals."
     return Section(
@@ -237,7 +242,8 @@ def _failures(
         "predicted",
         "score of the actual class" if has_classes else "error",
     ]
-    tables += [Table("Worst rows", [Heading(name) for name in names], rows)] * bool(rows)
+    if rows:
+        tables.append(Table("Worst rows", [Heading(name) for name in names], rows))
     return Section(
         f"Where {model.label} fails", [text, *explanation.notes], tables, figures, "Weak spots"
     )

@@ -41,8 +41,12 @@ def slider(leaderboard: Leaderboard, leaders: Sequence[Diagnostics]) -> dict[str
         "positives": round(float(totals[target.positive]), 2),
         "prices": prices,
         "about": f"The counts are of {counted(rows, 'held-out row')}"
-        + ", by their weights" * (target.weights is not None)
+        + (", by their weights" if target.weights is not None else "")
         + ", pooled over folds."
-        + f" It offers the best {len(models)} of {offered} models." * (len(models) < offered),
+        + (
+            f" It offers the best {len(models)} of {offered} models."
+            if len(models) < offered
+            else ""
+        ),
         "models": models,
     }

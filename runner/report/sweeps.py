@@ -122,7 +122,6 @@ def _by_value(
                 )
             )
     caption += " Each value has its best score, and the best of all is filled."
-    caption += f" The best {len(series)} of {len(best)} values are drawn." * (
-        len(series) < len(best)
-    )
+    if len(series) < len(best):
+        caption += f" The best {len(series)} of {len(best)} values are drawn."
     return Figure("sweep", caption, Chart("intervals", axis_of(leaderboard.metric), "", series))

@@ -102,7 +102,8 @@ def _time_column(models: Sequence[ScoredModel], step: str) -> tuple[Heading, lis
         Cell(NONE)
         if time is None
         else Cell(
-            number(time * scale, 2 if unit == "s" else 1) + "†" * (model.shared and step == "fit"),
+            number(time * scale, 2 if unit == "s" else 1)
+            + ("†" if model.shared and step == "fit" else ""),
             sort=time,
         )
         for model, time in zip(models, seconds, strict=True)
@@ -120,7 +121,7 @@ def leaderboard(leaderboard: Leaderboard, all_intervals: bool = True) -> Table:
             [
                 Cell(
                     m.title,
-                    "made elsewhere" * bool(m.model.record.made_elsewhere),
+                    "made elsewhere" if m.model.record.made_elsewhere else "",
                     strong=m is leaderboard.leader,
                 )
                 for m in models
@@ -131,7 +132,7 @@ def leaderboard(leaderboard: Leaderboard, all_intervals: bool = True) -> Table:
         scores = [model.scores[metric.name] for model in models]
         places, ranking = decimals(score.mean for score in scores), metric is leaderboard.metric
         cells = [_score_cell(score, places, all_intervals or ranking) for score in scores]
-        heading = arrow(metric) + "‡" * any(score.pooled for score in scores)
+        heading = arrow(metric) + ("‡" if any(score.pooled for score in scores) else "")
         columns.append((Heading(heading, meaning=metric.meaning), cells))
         if ranking:
             columns += _against(leaderboard, models, places)
@@ -285,8 +286,10 @@ def columns(roles: Sequence[tuple[str, str, str]]) -> Table:
         if len(roles) <= MOST_ROWS
         else sorted(roles, key=lambda role: role[1] == "number")[:MOST_ROWS]
     )
-    notes = [f"{len(roles) - len(shown):,} more columns are not listed."] * (
-        len(shown) < len(roles)
+    notes = (
+        [f"{len(roles) - len(shown):,} more columns are not listed."]
+        if len(shown) < len(roles)
+        else []
     )
     headings = [Heading(text, False) for text in ("column", "role", "content")]
     return Table("Columns", headings, [[Cell(text) for text in role] for role in shown], notes)

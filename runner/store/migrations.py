@@ -23,8 +23,8 @@ def board_from_1(content: dict[str, Any]) -> dict[str, Any]:
             tested = np.concatenate([f["test"] for f in content["folds"] if f["repeat"] == 0])
             times[tested] = np.arange(len(tested))
     models = [model | {"unrecorded": _unrecorded(model, record)} for model in content["models"]]
-    # It read no column as text and took no date apart, and a model that is exported must not.
-    content["record"] = record | {"spec": record["spec"] | {"text": [], "date_parts": False}}
+    # It took no date apart, and a model that is exported must not.
+    content["record"] = record | {"spec": record["spec"] | {"date_parts": False}}
     return content | {"target": content["truth"], "times": times, "row_ids": None, "models": models}
 
 

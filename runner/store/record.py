@@ -68,8 +68,6 @@ class BoardRecord(Struct):
     metric_code: dict[str, str]
     """A hash of the code of each of the user's own metrics."""
     columns: list[ColumnSummary] = []
-    id_column: str | None = None
-    """The identifier that `Board.row_ids` are made from."""
     untestable: str = ""
     """Why no test of a difference applies to its folds."""
 

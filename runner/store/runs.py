@@ -92,6 +92,11 @@ def staged(folder: Path, run_id: str, inputs: Sequence[str] = ()) -> Iterator[Pa
             stage.mkdir(parents=True)
             yield stage
             files = [file.relative_to(stage) for file in stage.rglob("*") if file.is_file()]
+            # A run of an earlier release had fewer files, and the user may have taken a name since.
+            if taken := [name for name in _foreign_files(folder) if Path(name) in files]:
+                raise InputError(
+                    f"{folder} has a {taken[0]} that no run wrote. Move it, or give an output=."
+                )
             for parent in {file.parent for file in files}:
                 (folder / parent).mkdir(exist_ok=True)
             for file in sorted(files, key=lambda file: (file.name != ARCHIVE, file.name == INFO)):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from runner.core.files import write_atomically
+from runner.core.files import write_atomically, writing
 from runner.store import blob
 
 DEFAULT = "outputs/.store"
@@ -43,6 +43,14 @@ class Store:
 
     def put(self, key: str, data: bytes) -> None:
         write_atomically(self.entries / key, data)
+
+    def secret(self) -> bytes:
+        """Random, made once, and never copied into a run's folder."""
+        file = self.root / "secret"
+        if not file.is_file():
+            write_atomically(file, os.urandom(16))
+        with writing(file):
+            return file.read_bytes()
 
     def claim(self, run_id: str, folder: Path, keys: Iterable[str], finished: bool) -> None:
         try:

@@ -143,7 +143,7 @@ def evaluate(prepared: PreparedRun, fork_servers: ForkServers, progress: Progres
             info.fits = _count_fits(plan, results)
             if not settings.explain:
                 fitting.close()
-            analysis = analyse(recording.run(info, plan, results))
+            analysis = analyse(recording.run(info, plan, results, store))
             claims += explaining.explain(plan, analysis.leaderboards, results, fitting.carry_out)
         analysis = prepared.references.judged(analysis, folder)
         # A run that is compared with earlier ones keeps their history up to date, and links to it.

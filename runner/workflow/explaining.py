@@ -6,8 +6,8 @@ import numpy as np
 
 from runner.analysis import importance, inference
 from runner.analysis.leaderboard import Leaderboard
+from runner.analysis.pooling import by_repeat
 from runner.analysis.scoring import Score, ScoredModel, fold_results, held_out, only_tested
-from runner.analysis.subgroups import by_repeat
 from runner.analysis.tested import Tested
 from runner.analysis.weak_spots import weak_spots
 from runner.core.errors import InputError, hint

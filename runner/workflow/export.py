@@ -126,7 +126,8 @@ def _distinctly_named(figures: list[Figure]) -> list[Figure]:
     seen: Counter[str] = Counter()
     for figure in figures:
         seen[name := figure.name.partition("-")[2]] += 1
-        figure.name += f"-{seen[name]}" * (seen[name] > 1)
+        if seen[name] > 1:
+            figure.name += f"-{seen[name]}"
     return figures
 
 
@@ -140,8 +141,9 @@ def latex(
     renderer: Renderer,
 ) -> Path:
     """`kinds` are some of `TABLE_KINDS`, or none for all."""
-    for kind in (kind for kind in kinds if kind not in TABLE_KINDS):
-        raise InputError(f"tables: {kind!r} is not valid. {hint(kind, TABLE_KINDS)}")
+    for kind in kinds:
+        if kind not in TABLE_KINDS:
+            raise InputError(f"tables: {kind!r} is not valid. {hint(kind, TABLE_KINDS)}")
     analysis, found = _analysis(run, dataset), []
     for overall in analysis.overalls:
         found.append(("overall", overall.title, overall_tables.ranking(overall)))
@@ -155,7 +157,7 @@ def latex(
         label = re.sub(r"[^a-z0-9:]+", "-", f"tab:{kind.removesuffix('s')}:{title}".lower()).strip(
             "-"
         )
-        labels[label + f"-{len(labels)}" * (label in labels)] = None
+        labels[label + (f"-{len(labels)}" if label in labels else "")] = None
     content = renderer.render(
         "leaderboard.tex.j2", tables=[table for *_, table in found], labels=list(labels)
     )

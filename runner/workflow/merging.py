@@ -26,8 +26,9 @@ class Selection(NamedTuple):
 
     def check(self, key: str, valid: Iterable[str]) -> None:
         valid = dict.fromkeys(valid)
-        for name in (name for name in (*self.named, *self.unwanted) if name not in valid):
-            raise InputError(f"{key}: the run has no {name!r}. {hint(name, valid)}")
+        for name in (*self.named, *self.unwanted):
+            if name not in valid:
+                raise InputError(f"{key}: the run has no {name!r}. {hint(name, valid)}")
 
     def keeps(self, *names: str) -> bool:
         return not {*names} & {*self.unwanted} and bool(not self.named or {*names} & {*self.named})

@@ -73,8 +73,10 @@ def output_for(data: str, output: str | None) -> Path:
     return file
 
 
-def predict(model: Refitted, data: str, keep: Sequence[str], file: Path) -> Scored:
-    rows = model.read(os.path.expanduser(data))
+def predict(
+    model: Refitted, data: str, *, reading: dict[str, Any], keep: Sequence[str], file: Path
+) -> Scored:
+    rows = model.read(os.path.expanduser(data), **reading)
     table = rows.table
     names = [find_column(name, table.names, "keep", table.source) for name in keep]
     try:

@@ -12,12 +12,14 @@ from runner.core.imports import core_versions
 from runner.core.keys import digest
 from runner.core.redaction import plain, redacted, unrecorded
 from runner.data import folds, screening, summaries
+from runner.data.table import Column
 from runner.execution.results import Results
 from runner.models.fingerprint import Fingerprints
 from runner.planning.candidate import Candidate
 from runner.planning.plan import Plan, PlannedBoard
 from runner.specs import MetricSpec
 from runner.store.record import Board, BoardRecord, Fits, Model, ModelRecord, Run, RunInfo
+from runner.store.store import Store
 
 
 def new_id() -> str:
@@ -85,7 +87,6 @@ def board_record(board: PlannedBoard) -> BoardRecord:
             for column in (*dataset.features, *loaded.other_columns)
         ],
         untestable=folds.why_untestable(spec.split, board.folds),
-        id_column=loaded.identifier.name if loaded.identifier else None,
     )
 
 
@@ -125,7 +126,7 @@ def _model(board: PlannedBoard, candidate: Candidate, plan: Plan, results: Resul
     )
 
 
-def run(info: RunInfo, plan: Plan, results: Results) -> Run:
+def run(info: RunInfo, plan: Plan, results: Results, store: Store) -> Run:
     boards = [
         Board(
             record=board_record(board),
@@ -138,11 +139,15 @@ def run(info: RunInfo, plan: Plan, results: Results) -> Run:
             train_scores=plan.experiment.settings.train_scores,
             groupings=board.loaded.groupings,
             times=_places_in_time(board.loaded.dataset.times),
-            row_ids=summaries.row_ids(board.loaded.identifier) if board.loaded.identifier else None,
+            row_ids=_row_ids(board.loaded.identifier, store),
         )
         for board in plan.boards
     ]
     return Run(info, boards)
+
+
+def _row_ids(identifier: Column | None, store: Store) -> Array | None:
+    return summaries.row_ids(identifier, store.secret()) if identifier else None
 
 
 def _places_in_time(times: Array | None) -> Array | None:

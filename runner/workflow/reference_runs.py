@@ -69,7 +69,7 @@ class ReferenceRuns:
         history = (
             self._history() if not self._pinned and (settings.against or self._looks_back) else []
         )
-        sound, earlier = _sound(history, run.info), _Earlier(run)
+        sound, earlier = _sound(history, run.info, bool(settings.gates)), _Earlier(run)
         base = self._pinned or next((place for place, _ in reversed(sound or history)), None)
         changes, suspects, notes = None, [], run.info.notes
         if base and (settings.against or self._looks_back) and (old := earlier.opened(base)):
@@ -95,22 +95,23 @@ class ReferenceRuns:
         return analysis.with_info(gates=results, comparison=changes, findings=findings, notes=notes)
 
 
-def _sound(history: History, new: RunInfo) -> History:
+def _sound(history: History, new: RunInfo, is_gated: bool) -> History:
     """The runs that failed no gate, from the last accepted one on, less any trials.
 
-    A trial has other models than the new run, and came after a run that had the same. It counts
-    only if it was gated too, and differs in no more than parameters.
+    A trial came after a run like the new one. It had no gates where that had some, or other
+    models; a gated run whose models differ only in their parameters is no trial.
     """
     starts = [index for index, (_, info) in enumerate(history) if info.accepted]
-    sound, has_met_its_like = [], False
+    sound, own = [], new.config.get("models", {})
+    has_met_gates = has_met_its_models = False
     for folder, info in history[max(starts, default=0) :]:
-        models, own = info.config.get("models", {}), new.config.get("models", {})
-        is_trial = (
-            has_met_its_like and models != own and not (info.gates and models.keys() == own.keys())
-        )
+        models = info.config.get("models", {})
+        are_alike = models.keys() == own.keys() if info.gates else models == own
+        is_trial = (has_met_gates and not info.gates) or (has_met_its_models and not are_alike)
+        has_met_gates |= is_gated and bool(info.gates)
         if info.status != GATE_FAILED and not is_trial:
             sound.append((folder, info))
-            has_met_its_like |= models == own
+            has_met_its_models |= models == own
     return sound
 
 

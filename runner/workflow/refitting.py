@@ -135,7 +135,8 @@ def refit(
 ) -> "Refitted":
     """Any search runs in workers, as in a run. The model itself is fitted in this process."""
     store, spec = Store(experiment.settings.store), experiment.boards[0].dataset
-    loaded = _same_data(roles.load(spec, store.downloads), board)
+    earlier = {name: role for name, role, _ in board.record.roles}
+    loaded = _same_data(roles.load(spec, store.downloads, earlier), board)
     dataset = loaded.dataset
     rows = (
         np.arange(len(board.rows))

@@ -13,7 +13,7 @@ from runner.specs import MetricSpec
 from runner.store import runs
 from runner.store.record import Run
 from runner.store.store import Store
-from runner.workflow import merging, published, recording
+from runner.workflow import external_scores, merging, recording
 from runner.workflow.opening import open_run
 from runner.workflow.publish import Published, publish
 
@@ -49,9 +49,8 @@ def report(
         run = merging.merged(opened, command)
     added = _add_metrics(run, metrics, rank_by) if run.boards else set()
     if run is not opened[0][1]:
-        run.info.notes += (
-            published.joined_to(run, published.read(scores, rank_by)) if scores else []
-        )
+        if scores:
+            run.info.notes += external_scores.joined_to(run, external_scores.read(scores, rank_by))
         merging.narrow(run, models, datasets)
         _set_control(run, control)
     analysis = analyse(run)

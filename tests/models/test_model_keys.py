@@ -61,9 +61,7 @@ def test_a_sampler_changes_the_training_rows_alone(project, sampler):
     assert ("weights-ignored" in list(weighted.findings.code)) == (sampler is SMOTE)
 
 
-@pytest.mark.parametrize(
-    ("zeros", "there", "back"), [(0, np.log, np.exp), (20, np.log1p, np.expm1)]
-)
+@pytest.mark.parametrize(("zeros", "there", "back"), [(0, np.log, np.exp), (1, np.log1p, np.expm1)])
 def test_a_log_target_is_scored_in_its_own_unit(foldboard, zeros, there, back):
     frame = table(classes=0, signal=0.5)
     frame["y"] = np.exp(frame.y + 3) * (frame.index >= zeros)

@@ -115,10 +115,10 @@ def test_a_date_gives_the_parts_that_its_span_supports(step, count, parts):
 def test_the_time_column_gives_the_calendar_as_pandas_would(project):
     days = pd.Series(pd.date_range("2019-01-01", periods=900))
     by_hand = pd.DataFrame(
-        {"doy": days.dt.dayofyear, "weekday": days.dt.day_name(), "month": days.dt.month_name()}
+        {"doy": days.dt.day_of_year, "weekday": days.dt.day_name(), "month": days.dt.month_name()}
     )
     y = (
-        5.0 * (days.dt.weekday > 4)
+        5.0 * (days.dt.day_of_week > 4)
         + np.sin(by_hand.doy / 58)
         + np.random.default_rng(0).normal(size=900)
     )

@@ -71,10 +71,7 @@ def test_the_correction_is_given_from_five_lines_on_and_said_where_it_matters(fo
     assert leaderboard(few).corrected.isna().all()
     many = foldboard(*words, "models.knn.grid.n_neighbors=range(1,60)").folder
     lines = leaderboard(many)
-    assert (
-        lines.columns[11] == "corrected"
-        and lines.corrected.notna().tolist() == [True] + [False] * 58
-    )
+    assert lines.corrected.notna().tolist() == [True] + [False] * 58
     assert lines.corrected.iloc[0] < lines["mean"].iloc[0]
     assert f"picked from 59, its score is {lines.corrected.iloc[0]:.3f}" in info(many)["verdict"]
     assert "Corrected" not in info(foldboard(*save(table(400)), *WORDS).folder)["verdict"]

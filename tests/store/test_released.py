@@ -75,3 +75,20 @@ def test_an_old_exported_model_gives_the_answers_that_it_gave(project, version):
             assert model.predict(table).tolist() == pytest.approx(expected["predict"])
             if "predict_proba" in expected:
                 np.testing.assert_allclose(model.predict_proba(table), expected["predict_proba"])
+
+
+def test_a_file_of_the_users_that_a_later_release_would_write_is_kept(project, foldboard):
+    with zipfile.ZipFile(Path(__file__).with_name("format_1.zip")) as archive:
+        archive.extractall()
+    Path("run/summary.md").write_text("mine")
+    assert "summary.md that no run wrote" in foldboard("report", "run", status=2).err
+    assert Path("run/summary.md").read_text() == "mine" and info("run")["format"] == 1
+
+
+def test_an_old_run_exports_a_model_with_the_roles_that_its_columns_had(project, foldboard):
+    """Today, its amounts, times of day, years and sentences would be read otherwise."""
+    with zipfile.ZipFile(Path(__file__).with_name("format_1_roles.zip")) as archive:
+        archive.extractall()
+    foldboard("predict", "run", "data=t.csv", "model=linear")
+    expected = json.loads(Path("answers.json").read_text())
+    assert list(pd.read_csv("t_predicted.csv").predicted) == pytest.approx(expected)

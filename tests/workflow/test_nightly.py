@@ -11,6 +11,8 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 from support import codes, info, save, table
 
+from runner.store import runs
+
 TABLE = growing(1400, seed=0)
 DROP = "gates=[{metric:roc_auc,max_drop:0.01}]"
 
@@ -62,12 +64,32 @@ def test_a_break_in_a_few_new_rows_is_caught_though_the_mean_hardly_moves(night)
     assert gate["reference_value"] - gate["value"] < 0.01 and "On the 60 new rows" in gate["text"]
 
 
-def test_rows_are_paired_by_their_identifier_in_a_window_that_slides(night):
-    frame = TABLE.assign(id=[f"n{at}" for at in range(1400)])
-    night(frame[:1000], DROP)
+@pytest.mark.parametrize(
+    ("ids", "words"),
+    [([f"n{at}" for at in range(1400)], []), (range(1400), ["features=[income,age]"])],
+)
+def test_rows_are_paired_by_their_identifier_in_a_window_that_slides(night, ids, words):
+    frame = TABLE.assign(id=ids)
+    night(frame[:1000], DROP, *words)
     later = frame[300:1300].sample(frac=1, random_state=0)
-    night(later, DROP, "output=other/run")
-    assert "On the 700 rows that both tested" in night(later.assign(income=0), DROP, status=4).out
+    night(later, DROP, "output=other/run", *words)
+    broken = night(later.assign(income=0), DROP, *words, status=4)
+    assert "On the 700 rows that both tested" in broken.out
+
+
+def test_a_run_gives_no_way_to_try_identifiers(night):
+    frame = TABLE[:100].assign(id=range(100))
+    one, other = (runs.load(night(frame, f"store={name}").folder).boards[0] for name in "ab")
+    assert len({*one.row_ids, *other.row_ids}) == 200
+
+
+def test_a_run_by_hand_without_the_gates_silences_none(night):
+    gate, broken = "gates=[{finding:column-lost}]", TABLE[:300].drop(columns="age")
+    night(TABLE[:300], gate)
+    night(broken)
+    night(broken, gate, status=4)
+    night(broken, gate, "accept=true")
+    night(broken, gate)
 
 
 def test_a_frozen_test_file_is_paired_whatever_the_training_rows(night, foldboard):

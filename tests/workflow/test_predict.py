@@ -108,3 +108,33 @@ def test_a_model_without_probabilities_says_so_as_scikit_learn_asks(project):
     assert not hasattr(model, "predict_proba")
     assert list(model.decision_function(frame) > 0) == list(model.predict(frame) == "yes")
     assert list(model.predict(frame[list("abc")].to_numpy())) == list(model.predict(frame))
+
+
+def test_a_few_new_rows_are_read_by_the_conventions_of_training(foldboard):
+    days = pd.date_range("2020-01-01", periods=200)
+    frame = pd.DataFrame({"day": days, "amount": np.random.default_rng(0).uniform(0, 900, 200)})
+    frame = frame.assign(y=frame.amount + np.arange(200))
+    frame.to_csv("t.csv", index=False, sep=";", decimal=",", date_format="%d/%m/%Y")
+    run = foldboard(
+        "data=t.csv", "target=y", "models=[linear]", "date_parts=false", "split.folds=2"
+    )
+    foldboard("export", run.folder, "output=best.pkl")
+    for row, words, expected in [
+        ("03/02/2020;1.200", [], 33 + 1200),
+        ("03/02/2020;1,200", [], 33 + 1.2),
+        ("03/13/2020;1.5", [], 72 + 1.5),
+        ("03/02/2020;1.200", ["dayfirst=false", "decimal=."], 61 + 1.2),
+    ]:
+        Path("new.csv").write_text(f"day;amount\n{row}\n")
+        foldboard("predict", "best.pkl", "data=new.csv", *words)
+        assert list(pd.read_csv("new_predicted.csv").predicted) == pytest.approx([expected])
+
+
+@pytest.mark.parametrize(("between", "blanks"), [(",,\n", 1), ('"","",""\r\n', 1), ("\n", 0)])
+def test_a_row_of_blanks_keeps_its_place_and_an_empty_line_is_no_row(
+    foldboard, run, between, blanks
+):
+    Path("new.csv").write_text(f"a,c,plan\n1,2,yes\n{between}-1,0,no\n\n")
+    foldboard("predict", run, "data=new.csv", "keep=[plan]")
+    plans = pd.read_csv("new_predicted.csv", keep_default_na=False).plan
+    assert list(plans) == ["yes", *[""] * blanks, "no"]

@@ -59,7 +59,7 @@ class SearchSpace:
                     self._keying.keyed(self.fit_spec.with_params(params), self.inner_folder),
                     draw,
                 )
-                for params, draw in [*[({}, 0)] * tuning.races, *points]
+                for params, draw in [*([({}, 0)] if tuning.races else []), *points]
             ]
         return self._settings[seed]
 
