@@ -17,6 +17,7 @@ import pandas as pd
 
 import runner
 from runner.analysis.drift import CODES
+from runner.store import runs
 
 DESIGNS = {
     "1,000 rows, AUC": (1000, {}),
@@ -66,6 +67,7 @@ def play(start, keys, seed, counts):
             models=models,
             metrics=metric,
             output=f"{name}/{len(table)}",
+            against="previous",
             **keys,
         )
 
@@ -84,6 +86,8 @@ def play(start, keys, seed, counts):
         if number:
             counts["healthy"].append(result.status == 4)
             counts["false finding"].append(result.findings.code.isin(CODES).any())
+            changes = runs.read_info(result.folder).comparison.changes
+            counts["false change"].append(any(c.p is not None and c.p < 0.05 for c in changes))
 
 
 if __name__ == "__main__":

@@ -117,7 +117,9 @@ def falls_of(points: list[Point]) -> dict[Fall, float]:
             if higher is None or was.meaning != now.meaning:
                 continue
             loss = was.value - now.value if higher else now.value - was.value
-            is_clear = key in tested or loss > _CLEAR_FALL * math.hypot(now.error, was.error)
+            is_clear = (*key, was.value) in tested or loss > _CLEAR_FALL * math.hypot(
+                now.error, was.error
+            )
             if loss > 1e-9 and is_clear:
                 falls[Fall(index, *key)] = was.value
     return falls
@@ -131,13 +133,16 @@ def _scores(standing: Standing) -> Iterator[tuple[tuple[str, str], _Score]]:
             yield (model, metric), _Score(value, error, meaning)
 
 
-def _found_worse(point: Point) -> set[tuple[str | None, str | None]]:
-    """The run's own comparison and gates paired the rows, and so see more than its errors do."""
+def _found_worse(point: Point) -> set[tuple[str | None, str | None, float | None]]:
+    """The models and metrics that the run's comparison or gates found worse, and than what.
+
+    Those paired the rows, and so see more than the scores' errors do.
+    """
     info, dataset = point.info, point.standing.dataset
     changes = info.comparison.changes if info.comparison else []
     worse = (c for c in changes if (c.dataset, c.direction) == (dataset, "worse"))
     failed = (g for g in info.gates if (g.status, g.kind) == ("failed", "max_drop"))
     return {
-        *((c.model, c.metric) for c in worse if c.p is not None and c.p < ALPHA),
-        *((gate.model, gate.metric) for gate in failed if gate.dataset == dataset),
+        *((c.model, c.metric, c.old) for c in worse if c.p is not None and c.p < ALPHA),
+        *((g.model, g.metric, g.reference_value) for g in failed if g.dataset == dataset),
     }

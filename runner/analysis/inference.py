@@ -80,6 +80,17 @@ def paired(means: Sequence[float], spreads: Sequence[Spread], first: int | None 
     return np.concatenate([_two_sided(*gaps) for gaps in islice(_gaps(means, spreads), first)])
 
 
+def paired_across_refits(means: Sequence[float], spreads: Sequence[Spread]) -> float:
+    """The p-value for two scores of the same rows, from folds that were drawn anew.
+
+    Other training rows move all of a fold's predictions together, which resampling the rows cannot
+    show. In simulation, a quarter of a score's own variance covers that.
+    """
+    gap, variance, freedom = next(_gaps(means, spreads))
+    luck = np.mean([spread.variance for spread in spreads]) / 4
+    return float(_two_sided(gap, variance + luck, freedom)[0])
+
+
 def _gaps(
     means: Sequence[float], spreads: Sequence[Spread]
 ) -> Iterator[tuple[Array, Array, float]]:

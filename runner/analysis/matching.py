@@ -106,7 +106,10 @@ class Match:
         for name in before.keys() & after.keys():
             means = [side[name].estimate.value for side in (before, after)]
             if len(spreads := [s for side in (before, after) if (s := side[name].spread)]) == 2:
-                p = float(inference.paired(means, spreads)[0])
+                if len(self.new.folds) > 1:
+                    p = inference.paired_across_refits(means, spreads)
+                else:
+                    p = float(inference.paired(means, spreads)[0])
                 shifts[name] = Shift(True, len(self.shared), means[0], means[1], p)
         return shifts
 

@@ -15,6 +15,8 @@ from runner.core.arrays import Array
 
 FROM_MODELS = 5
 _DRAWS = 2000
+_REACH = 10
+"""Usual standard errors. A model that is further behind could not have been picked."""
 _VARIANCE_SHARE = 0.8
 """An interval's variance is cautious on purpose. All of it would correct noise to below chance."""
 
@@ -27,6 +29,10 @@ def corrected(merits: Array, spreads: Sequence[Spread]) -> float:
     deviations = np.where(known, draws - np.nansum(draws, axis=1, keepdims=True) / count, 0)
     deviations *= np.sqrt(np.array([[spread.factor] for spread in spreads]) / (count - 1))
     deviations *= np.sqrt(_VARIANCE_SHARE)
+    # A wild model's noise is far from normal, and would have it win draws that it never could.
+    errors = np.sqrt((deviations**2).sum(axis=1))
+    in_reach = merits.max() - merits <= _REACH * np.median(errors)
+    merits, deviations = merits[in_reach], deviations[in_reach]
     noise = np.random.RandomState(0).normal(size=(_DRAWS // 2, draws.shape[1])) @ deviations.T
     noise = np.vstack([noise, -noise])
     winners = (merits + noise).argmax(axis=1)

@@ -16,11 +16,9 @@ def facts(leaderboard: Leaderboard) -> list[Fact]:
     def behind(model: ScoredModel) -> str:
         gap = model.scores[name].gap
         text = f"{number(gap.value if gap else 0, places)} behind"
-        return (
-            text
-            if gap is None or gap.high is None
-            else f"{text}, at worst {number(gap.high, places)}"
-        )
+        if gap is None or gap.high is None:
+            return text
+        return f"{text}, at most {number(gap.high, places)}"
 
     score = f"{name} {number(leaderboard.mean(leader), places)}"
     if leaderboard.beats_baseline is False and not leaderboard.above_baseline:
@@ -42,7 +40,7 @@ def facts(leaderboard: Leaderboard) -> list[Fact]:
     if baseline := leaderboard.baseline:
         found.append(
             Fact(
-                "Guessing scores",
+                "Guessing would score",
                 number(leaderboard.mean(baseline), places),
                 f"{name} of the baseline",
             )

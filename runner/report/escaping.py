@@ -55,13 +55,9 @@ def printable(text: object, lines: bool = False) -> str:
 
 def markdown(text: object) -> str:
     text = _MARKDOWN.sub(r"\\\g<0>", printable(text))
-    # The empty comment keeps GitHub from turning @name into a mention.
-    return (
-        text.replace("&", "&amp;")
-        .replace("<", "&lt;")
-        .replace(">", "&gt;")
-        .replace("@", "@<!---->")
-    )
+    # Before a space, < starts no tag. The empty comment keeps GitHub from making @name a mention.
+    text = re.sub("<(?! )", "&lt;", text.replace("&", "&amp;"))
+    return text.replace(">", "&gt;").replace("@", "@<!---->")
 
 
 def with_code(text: str, escaped: Callable[[str], str], marks: tuple[str, str]) -> Markup:

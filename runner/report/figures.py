@@ -9,13 +9,15 @@ from runner.analysis.across import Overall
 from runner.analysis.diagnostics import GRID, Curves, Diagnostics
 from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.scoring import ScoredModel
-from runner.analysis.wording import number, with_direction
+from runner.analysis.wording import joined, number, with_direction
 from runner.metrics.metric import Metric
 from runner.report.chart import Chart, Series
 from runner.report.view import Figure
 
 _MOST_INTERVALS, _MOST_POINTS, _MOST_CLASSES = 15, 9, 8
 _FOLD_TICKS, _CLOUD = 30, 400
+_WILD = 100
+"""Times the best score, and the median gap to it."""
 
 
 class Styles:
@@ -77,34 +79,40 @@ def of_board(
         yield from _errors(leaders[0], styles, thin)
 
 
+def on_scale(
+    leaderboard: Leaderboard, models: Sequence[ScoredModel]
+) -> tuple[list[ScoredModel], str]:
+    """Less any wild one that would squeeze the others into one spot, and a few words on those.
+
+    `models` are best first.
+    """
+    gaps = np.abs([leaderboard.mean(model) - leaderboard.mean(models[0]) for model in models])
+    usual = max(float(np.quantile(gaps, 0.5, method="lower")), abs(leaderboard.mean(models[0])))
+    wild = [model for model, gap in zip(models, gaps, strict=True) if gap > _WILD * usual > 0]
+    note = f" Off the scale: {joined([model.title for model in wild])}." if wild else ""
+    return [model for model in models if model not in wild], note
+
+
 def _first(leaderboard: Leaderboard, most: int) -> tuple[list[ScoredModel], str]:
     """The leaders and the baseline, and a few words on any that are left out."""
-    others = [model for model in leaderboard.ranked if model is not leaderboard.baseline][
-        : most - 1
-    ]
-    models = [
-        model for model in leaderboard.ranked if model in others or model is leaderboard.baseline
-    ]
-    note = ""
-    if leaderboard.baseline and len(others) > 1:
-        ends = [
-            *map(leaderboard.mean, others),
-            *(v for e in interval_of(leaderboard, others).values() for v in e),
-        ]
-        # A baseline that far off would squeeze all the others into one spot.
-        if (
-            min(abs(leaderboard.mean(leaderboard.baseline) - end) for end in ends)
-            > 2 * np.ptp(ends)
-            > 0
-        ):
-            models, note = (
-                others,
-                f" The baseline, at {number(leaderboard.mean(leaderboard.baseline))}, is "
-                "off the scale.",
-            )
-    if len(models) + bool(note) < len(leaderboard.ranked):
-        note += f" {len(models)} of {len(leaderboard.ranked)} models are drawn."
-    return models, note
+    baseline = leaderboard.baseline
+    others = [model for model in leaderboard.ranked if model is not baseline]
+    shown, note = on_scale(leaderboard, others[: most - 1]) if others else ([], "")
+    if baseline and _is_far_from(leaderboard, baseline, shown):
+        note += f" The baseline, at {number(leaderboard.mean(baseline))}, is off the scale."
+    elif baseline:
+        shown = [model for model in leaderboard.ranked if model in shown or model is baseline]
+    if len(others) >= most:
+        note += f" {len(shown)} of {len(leaderboard.ranked)} models are drawn."
+    return shown, note
+
+
+def _is_far_from(leaderboard: Leaderboard, one: ScoredModel, others: list[ScoredModel]) -> bool:
+    if len(others) < 2:
+        return False
+    intervals = interval_of(leaderboard, others).values()
+    ends = [*map(leaderboard.mean, others), *(end for side in intervals for end in side)]
+    return bool(min(abs(leaderboard.mean(one) - end) for end in ends) > 2 * np.ptp(ends) > 0)
 
 
 def _scores(leaderboard: Leaderboard, styles: Styles) -> Figure:

@@ -166,7 +166,7 @@ def _of_metric(
                 link=point.link,
             ),
             *(cell(index, label) for label in shown),
-            Cell(", ".join(events[index])),
+            Cell("; ".join(events[index])),
             Cell("comparison", link=point.link.replace("leaderboard.html", "comparison.html"))
             if point.info.comparison
             else Cell(""),

@@ -8,7 +8,7 @@ from runner.analysis.leaderboard import Leaderboard
 from runner.analysis.scoring import ScoredModel
 from runner.analysis.wording import joined
 from runner.report.chart import Chart, Series
-from runner.report.figures import Styles, axis_of, floats, interval_of
+from runner.report.figures import Styles, axis_of, floats, interval_of, on_scale
 from runner.report.view import Figure
 
 _MOST_FIGURES, _MOST_LINES, _MOST_POINTS, _MOST_VALUES = 8, 6, 100, 15
@@ -49,8 +49,9 @@ def _figure(
     models: Sequence[ScoredModel],
 ) -> Figure:
     """`models` are best first."""
+    models, left_out = on_scale(leaderboard, models)
     value_of = {model: model.model.record.setting[parameter] for model in models}
-    values, caption = _in_order(set(value_of.values())), f"{name} against {parameter}."
+    values, caption = _in_order(set(value_of.values())), f"{name} against {parameter}.{left_out}"
     names = [] if all(map(_is_number, values)) else [str(value) for value in values]
     if len(names) * (max(map(len, names), default=0) + 1) > _LETTERS_ON_AN_AXIS:
         best = {value_of[model]: model for model in reversed(models)}

@@ -19,7 +19,7 @@ def test_a_sound_experiment_has_no_finding_and_a_verdict_everywhere(foldboard):
     assert "cannot be told apart from" in verdict and "It beats the baseline" in verdict
     assert "equal" not in verdict
     assert run.out.startswith(verdict)
-    assert verdict in (run.folder / "leaderboard.md").read_text().replace("&lt;", "<")[:600]
+    assert verdict in (run.folder / "leaderboard.md").read_text()[:600]
 
 
 def test_leaderboard_csv_follows_from_scores_csv(foldboard):

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from support import table
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import LinearRegression
+from support import leaderboard, table
 
 import runner
 from runner.report import faults
@@ -72,3 +74,16 @@ def test_errors_that_differ_in_a_number_are_one_and_a_warning_is_whole(project):
 
 def test_only_plain_keys_become_code():
     assert with_code("Set `a.b: 1`, `<i>`", markdown, ("`", "`")) == r"Set `a.b: 1`, \`&lt;i&gt;\`"
+
+
+def test_a_wild_model_spoils_neither_the_figures_nor_the_corrected_score(project):
+    grid = {"regressor": "sklearn.linear_model.Ridge", "grid": {"alpha": [1, 2, 3, 4, 5]}}
+    wild = TransformedTargetRegressor(
+        LinearRegression(), func=np.copy, inverse_func=lambda y: y * 1e15, check_inverse=False
+    )
+    result = runner.run(
+        data=table(classes=0), target="y", models={"r": grid, "wild": wild}, split=3
+    )
+    rmse = leaderboard(result.folder).xs("rmse", level="metric").iloc[0]
+    assert rmse["mean"] <= rmse.corrected < 1.1 * rmse["mean"]
+    assert "Off the scale: wild." in (result.folder / "leaderboard.md").read_text("utf-8")

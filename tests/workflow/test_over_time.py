@@ -136,7 +136,7 @@ def test_history_marks_changes_and_links_each_report(run, foldboard):
         assert "#" not in link
         assert f"{folds(ended, 'logistic').mean():.3f}" in cells
     assert ["numpy 0.1 →" in cells for _, cells in rows] == [False, True, False]
-    assert ["data changed, a gate failed" in cells for _, cells in rows] == [False, False, True]
+    assert ["data changed; a gate failed" in cells for _, cells in rows] == [False, False, True]
     assert page.count("<svg") == 2
     assert "no finished run" in foldboard("history", "site", status=2).err
 

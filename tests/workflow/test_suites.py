@@ -13,7 +13,7 @@ from support import ROOT, info, save, scores, table
 
 import runner
 from runner.analysis import across
-from runner.analysis.contests import Contest, Entry
+from runner.analysis.contests import Contest, ContestScore
 from runner.metrics.registry import BUILT_IN
 
 WORDS = ["data=sets/*.csv", "target=-1", "split.folds=3", "metrics=[log_loss]"]
@@ -152,7 +152,12 @@ def test_the_tables_compile_and_the_figures_embed_their_fonts(sets, foldboard):
 
 def ranking(means):
     contests = [
-        Contest("d", "d", BUILT_IN["r2"], {str(at): Entry("", mean) for at, mean in enumerate(row)})
+        Contest(
+            "d",
+            "d",
+            BUILT_IN["r2"],
+            {str(at): ContestScore("", mean) for at, mean in enumerate(row)},
+        )
         for row in means
     ]
     return across.overall(contests)
