@@ -9,6 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from measure import FOLDBOARD, compile_bytecode, seconds
 from workloads import table
 
@@ -78,14 +80,48 @@ def sweeps(folder):
 
 
 def datasets(folder):
-    for count in (5, 50):
+    models = "models=[baseline,logistic,lda,knn,decision_tree]"
+    for count in (5, 50, 200):
         for at in range(count):
             table(500, 6, 2, seed=at).to_csv(folder / f"d{at}.csv", index=False)
-        words = [f"+datasets.d{at}={{path:d{at}.csv,target:y}}" for at in range(count)]
+        yield f"{count} datasets", cold(folder, "data=d*.csv", "target=y", models, "name=all")
+        for kind in ("latex", "pdf"):
+            export = [*FOLDBOARD, "export", "outputs/all", f"format={kind}"]
+            yield f"export as {kind}, {count} datasets", seconds(export, folder)
+
+
+def published(folder):
+    for count, models in ((50, 20), (500, 20), (500, 200)):
+        random = np.random.default_rng(count)
+        rows = [
+            (f"d{d}", f"m{m}", "auc", random.uniform()) for d in range(count) for m in range(models)
+        ]
+        frame = pd.DataFrame(rows, columns=["dataset", "model", "metric", "value"])
+        frame.to_csv(folder / "s.csv", index=False)
         yield (
-            f"{count} datasets",
-            cold(folder, *words, "models=[baseline,logistic,lda,knn,decision_tree]"),
+            f"report of {count} datasets × {models} models",
+            cold(folder, "report", "scores=s.csv"),
         )
+
+
+def deciding(folder):
+    for rows in (2_000, 200_000):
+        frame = table(rows, 7, 3, seed=17)
+        frame.to_csv(folder / "t.csv", index=False)
+        words = [*FOLDBOARD, *DATA, "models=[baseline,logistic,lda,naive_bayes]"]
+        cold(folder, *words[len(FOLDBOARD) :])
+        for more in ("by=[t1,n1]", "explain=true"):
+            yield f"again with {more}, {rows:,} rows", seconds([*words, more], folder)
+        table(rows + 100, 7, 3, seed=17)[rows:].to_csv(
+            folder / "t.csv", index=False, header=False, mode="a"
+        )
+        gates = ["against=previous", "gates=[{metric:roc_auc,max_drop:1}]"]
+        yield f"a gated night, {rows:,} rows", seconds([*words, *gates], folder)
+    seconds([*FOLDBOARD, "export", "outputs/t", "model=logistic", "output=m.pkl"], folder)
+    for rows in (2_000, 1_000_000):
+        table(rows, 7, 3, seed=18).to_csv(folder / "new.csv", index=False)
+        command = [*FOLDBOARD, "predict", "m.pkl", "data=new.csv", "keep=[t1]"]
+        yield f"predict, {rows:,} rows", seconds(command, folder)
 
 
 def stored_runs(folder):
@@ -124,7 +160,18 @@ def many_fits(folder):
         yield f"{size * 100:,} fits, {executor}", cold(folder, *words, grid, f"executor={executor}")
 
 
-GROUPS = (start_up, readers, shapes, sweeps, datasets, stored_runs, python, many_fits)
+GROUPS = (
+    start_up,
+    readers,
+    shapes,
+    sweeps,
+    datasets,
+    published,
+    deciding,
+    stored_runs,
+    python,
+    many_fits,
+)
 
 if __name__ == "__main__":
     compile_bytecode()

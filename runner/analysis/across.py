@@ -106,8 +106,8 @@ class Overall:
         is in one. They need not be neighbours in rank. `among` takes the first so many models."""
         models = range(len(self.models))[:among]
         if self.control is not None:
-            clique = [other for other in models if not self.differ(self.control, other)]
-            return [clique] if len(clique) > 1 else []
+            others = (other for other in models if other != self.control and self.control in models)
+            return [sorted([self.control, m]) for m in others if not self.differ(self.control, m)]
         found: list[list[int]] = []
         for pair in combinations(models, 2):
             if self.differ(*pair) or any(set(pair) <= set(clique) for clique in found):

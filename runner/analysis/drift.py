@@ -24,7 +24,7 @@ _ADVICE = {
     "column-scale": "Check its unit.",
     "column-unrelated": "Check that its cells still stand in their own rows.",
     "column-spread": "Check its unit, and look for stand-in values such as 0 or −999.",
-    "target-shift": "Check how the target is recorded. Many metrics move with it.",
+    "target-shift": "Check how the target is recorded. If it is right, use `accept=true` once.",
     "column-levels": "Check that they are no new spellings of old levels.",
 }
 CODES = tuple(_ADVICE)

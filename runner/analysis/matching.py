@@ -33,11 +33,11 @@ def is_the_same_question(old: Board, new: Board) -> bool:
     positives = [
         None if (t := b.target).positive is None else t.classes[t.positive] for b in (old, new)
     ]
-    return (
-        names[0] == names[1]
-        and old.target.task == new.target.task
-        and (None in positives or len({*positives}) == 1)
+    # Labels that are respelt, or a class that has become the rarer one, are changes of the data.
+    chose_another = old.record.spec.get("positive") != new.record.spec.get("positive") and (
+        positives[0] != positives[1]
     )
+    return names[0] == names[1] and old.target.task == new.target.task and not chose_another
 
 
 @dataclass(frozen=True)

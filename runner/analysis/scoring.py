@@ -170,12 +170,9 @@ def score_model(
 ) -> ScoredModel:
     fits = model.fits()
     results = fold_results(board, model, fits)
-    priced = [
-        metric for metric in metrics if metric.kind == "cost" and _is_constant(model, results)
-    ]
-    scores = held_out(design, model, results, [m for m in metrics if m not in priced])
-    for metric in priced:
-        scores |= held_out(design, model, _cheapest(results, metric, board.target), [metric])
+    scores: dict[str, Score] = {}
+    for answers, own in answers_by_metric(board, model, results, metrics):
+        scores |= held_out(design, model, answers, own)
     scores = {metric.name: scores[metric.name] for metric in metrics}
     skills = None
     if board.train_scores:
@@ -192,6 +189,17 @@ def score_model(
         scores=scores,
         skills=skills,
     )
+
+
+def answers_by_metric(
+    board: Board, model: Model, results: Sequence[FoldResult], metrics: Sequence[Metric]
+) -> list[tuple[Sequence[FoldResult], list[Metric]]]:
+    """A model's answers, with the metrics that score them. The baseline has its own for a cost."""
+    priced = [m for m in metrics if m.kind == "cost" and _is_constant(model, results)]
+    return [
+        (results, [metric for metric in metrics if metric not in priced]),
+        *((_cheapest(results, metric, board.target), [metric]) for metric in priced),
+    ]
 
 
 def _is_constant(model: Model, results: Sequence[FoldResult]) -> bool:

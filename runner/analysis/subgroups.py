@@ -1,6 +1,7 @@
 """Scores within the groups of a column, from the predictions that the leaderboard rests on."""
 
 import math
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,7 +12,7 @@ import numpy as np
 from runner.analysis import inference
 from runner.analysis.inference import Spread
 from runner.analysis.pooling import Pool, PooledScore, by_repeat
-from runner.analysis.scoring import ScoredModel, fold_results, only_tested
+from runner.analysis.scoring import ScoredModel, answers_by_metric, fold_results, only_tested
 from runner.core.target import Target
 from runner.metrics import registry
 from runner.metrics.classification import FLAGGED
@@ -74,12 +75,15 @@ def subgroups_of(
     ]
     found = []
     for model in (model for model in models if not (model.failures or model.skipped)):
-        results = only_tested(fold_results(board, model.model, model.model.fits()))
-        repeats = by_repeat(board.folds, results)
-        found += [
-            Subgroup(model.label, column, name, len(pool.rows), pool.scores(repeats, metrics))
-            for column, name, pool in pools
+        results = fold_results(board, model.model, model.model.fits())
+        answers = [
+            (by_repeat(board.folds, only_tested(own)), scoring)
+            for own, scoring in answers_by_metric(board, model.model, results, metrics)
         ]
+        for column, name, pool in pools:
+            scores = ChainMap(*(pool.scores(*pair) for pair in answers))
+            in_order = {m.name: scores[m.name] for m in metrics if m.name in scores}
+            found.append(Subgroup(model.label, column, name, len(pool.rows), in_order))
     return found
 
 

@@ -194,9 +194,16 @@ def _export(call: Call, fork_servers: ForkServers) -> int:
     if kind in ("csv", "folds"):
         write = export.predictions if kind == "csv" else export.folds
         file = write(export.boards_named(run, dataset), folder, output)
-    elif kind in ("pdf", "junit"):
-        file = (export.pdf if kind == "pdf" else export.junit)(
-            run, dataset=dataset, folder=folder, output=output
+    elif kind == "junit":
+        file = export.junit(run, dataset=dataset, folder=folder, output=output)
+    elif kind == "pdf":
+        file = export.pdf(
+            run,
+            dataset=dataset,
+            folder=folder,
+            output=output,
+            store=_store(options),
+            fork_server=fork_servers.figures,
         )
     else:
         file = export.latex(
@@ -225,16 +232,18 @@ def _predict(call: Call, fork_servers: ForkServers) -> int:
     given = {key: _value(options, key) for key in file_keys if key in options}
     spec = validate.dataset("data", given | {"path": options["data"]})
     reading = {key: getattr(spec, key) for key in given}
-    file = predict.output_for(os.path.expanduser(options["data"]), options.get("output"))
+    data, keep, store = options["data"], _names(options, "keep"), _store(options)
+    file = predict.output_for(os.path.expanduser(data), options.get("output"), store)
     model = predict.model_of(
         source,
         label=options.get("model"),
         dataset=options.get("dataset"),
-        store=_store(options),
+        store=store,
         fork_server=fork_servers.fits,
     )
-    keep = _names(options, "keep")
-    terminal.scored(predict.predict(model, options["data"], reading=reading, keep=keep, file=file))
+    terminal.scored(
+        predict.predict(model, data, reading=reading, keep=keep, file=file, store=store)
+    )
     return 0
 
 

@@ -105,7 +105,9 @@ class ColumnParser:
         if kind == "number" or (kind is None and not declared):
             written = self._written_numbers(name, texts, forced=kind == "number")
             if written is not None:
-                return self._numbers(name, self._without_sentinels(written[texts.codes]))
+                values, sign = written
+                numbers = self._numbers(name, self._without_sentinels(values[texts.codes]))
+                return replace(numbers, unit=sign)
             if is_varied and _mostly(texts, quantities.is_amount):
                 example = next(filter(quantities.is_amount, texts.values))
                 self.table.notes.append(
@@ -123,8 +125,9 @@ class ColumnParser:
             return None
         plain = copy.copy(texts)
         plain.values, unit = found
-        if (values := self._written_numbers(name, plain, forced=kind == "number")) is None:
+        if (written := self._written_numbers(name, plain, forced=kind == "number")) is None:
             return None
+        values = written[0]
         self.table.notes.append(f"{name} is read as numbers, in {unit}.")
         return replace(self._numbers(name, self._without_sentinels(values[texts.codes])), unit=unit)
 
@@ -198,10 +201,10 @@ class ColumnParser:
             orders.pop() if len(orders) == 1 else None,
         )
 
-    def _written_numbers(self, name: str, texts: _Texts, forced: bool) -> Array | None:
-        """A number for each distinct text, or None if the column holds categories."""
+    def _written_numbers(self, name: str, texts: _Texts, forced: bool) -> tuple[Array, str] | None:
+        """A number for each distinct text, and their sign such as $; None for categories."""
         if (booleans := _booleans(texts)) is not None:
-            return booleans
+            return booleans, ""
         if not forced and not _mostly(texts, _ENDS_IN_A_DIGIT.fullmatch, 0.25):
             return None
         spellings = Spellings(texts.values)
@@ -211,7 +214,8 @@ class ColumnParser:
             self._judge_words(name, texts, spellings, forced)
             return None
         self._check_units(name, texts, spellings)
-        return spellings.values(partial(self._decimal_mark, name, texts, spellings))
+        values = spellings.values(partial(self._decimal_mark, name, texts, spellings))
+        return values, "".join(spellings.units)
 
     def _judge_words(self, name: str, texts: _Texts, spellings: Spellings, forced: bool) -> None:
         """Refuse a few words among numbers. With many, the column holds categories."""

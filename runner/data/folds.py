@@ -87,7 +87,7 @@ def _is_random(split: SplitSpec) -> bool:
 def caveat(split: SplitSpec) -> str:
     """What the intervals and tests on such folds rest on, beyond the usual."""
     if split.kind == "leave_one_out":
-        return "Leaving one out hardly changes a fit, so intervals and tests are approximate."
+        return "With one left out at a time, intervals and tests are approximate."
     if not split.shuffle or (split.kind == "splitter" and not _is_random(split)):
         return (
             "The folds are not drawn at random, so intervals and tests hold only if the order of "

@@ -70,6 +70,7 @@ def _paired(
     key, table, match = f"models.{model.name}", parser.table, model.match
     if match is None:
         if len(table.rows) == len(loaded.has_target):
+            _refuse_another_order(parser, model, loaded)
             return [np.flatnonzero(loaded.has_target)[fold.test] for fold in folds]
         if loaded.dataset.given is not None and [len(f.test) for f in folds] == [len(table.rows)]:
             return [np.arange(len(table.rows))]
@@ -104,6 +105,34 @@ def _paired(
     if len(absent):
         raise InputError(f"{key}: {table.source} lacks {match} {listed(ours[np.unique(absent)])}.")
     return found
+
+
+def _refuse_another_order(parser: ColumnParser, model: ModelSpec, loaded: LoadedDataset) -> None:
+    """A file that also holds the target or an identifier shows whether its rows are in place."""
+    table = parser.table
+    numbering = Column("row", "number", loaded.rows), Column("line", "number", loaded.lines)
+    witnesses = {c.name: c for c in (*numbering, loaded.identifier, loaded.other_columns[0]) if c}
+    for name in (name for name in table.names if name in witnesses and name not in model.columns):
+        try:
+            ours, theirs = (
+                _cells(witnesses[name]),
+                _cells(parser.column(name, witnesses[name].kind)),
+            )
+        except InputError:  # It is no copy of ours.
+            continue
+        moved = ours != theirs[loaded.has_target]
+        if moved.any() and pd.Index(ours).isin(theirs).all():
+            raise InputError(
+                f"models.{model.name}: {table.source} has its rows in another order than "
+                f"{loaded.source}, as {name!r} shows. To pair them by an identifier, name it in "
+                "`match`."
+            )
+
+
+def _cells(column: Column) -> Array:
+    return (
+        np.array([*column.levels, ""], object)[column.values] if column.is_coded else column.values
+    )
 
 
 def _identities(column: Column) -> Array:

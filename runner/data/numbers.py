@@ -20,7 +20,8 @@ _WITH_POINTS = _GROUPED.format(thousands=r"\.", point=",")
 _WITH_SPACES = _GROUPED.format(thousands="[ '’]", point="[.,]")
 _EITHER = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 _INFINITY = "[-+]?([iI]nf(inity)?|INF)"
-_UNIT = "[%$€£¥]"
+SIGNS = "%$€£¥"
+_UNIT = f"[{SIGNS}]"
 
 
 class Spellings:
@@ -35,7 +36,7 @@ class Spellings:
             dtype="str",
         )
         self.missing = cells.str.lower().isin(MISSING_NUMBER).to_numpy()
-        self.units = {unit for unit in "%$€£¥" if cells.str.contains(unit, regex=False).any()}
+        self.units = {unit for unit in SIGNS if cells.str.contains(unit, regex=False).any()}
         if self.units:
             self.has_unit = cells.str.contains(_UNIT).to_numpy()
             cells = cells.str.replace(rf"^([-+(]?){_UNIT} ?| ?{_UNIT}$", r"\1", regex=True)

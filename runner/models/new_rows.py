@@ -17,13 +17,15 @@ from runner.data import sources
 from runner.data.columns import ColumnParser, plain_spelling
 from runner.data.frames import as_frame, from_frame
 from runner.data.layout import tidy
+from runner.data.numbers import SIGNS
 from runner.data.table import Column, Conventions, Kind, RawTable
 from runner.specs import DatasetSpec
 
 Unseen = Literal["ignored", "missing"] | None
 """What becomes of a level that training lacked. None passes it on to the user's own steps."""
 
-_FEWEST_FOR_A_MEDIAN = 20
+# Unusual values are a shift if they are this share of the rows, and this unlikely by chance.
+_SHIFTED_SHARE, _SHIFT_LEVEL = 0.1, 1e-4
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,12 @@ class Usual:
 
     missing: float
     quantiles: tuple[float, ...] = ()
-    """Of numbers: the least, 1%, 50%, 99% and the largest."""
+    """Of numbers and dates: the least, 1%, 50%, 99% and the largest."""
 
     @classmethod
     def of(cls, column: Column) -> "Usual":
         missing = column.missing
-        if column.kind != "number" or missing.all():
+        if column.is_coded or missing.all():
             return cls(float(missing.mean()))
         quantiles = np.quantile(column.values[~missing], [0, 0.01, 0.5, 0.99, 1])
         return cls(float(missing.mean()), tuple(quantiles.tolist()))
@@ -85,11 +87,7 @@ class NewRows:
         if (name, kind) not in self._parsed:
             self._parsed[name, kind] = self._parser.column(name, kind)
         column = self._parsed[name, kind]
-        if column.unit not in ("", fitted.unit):
-            raise InputError(
-                f"{self.table.source}: {name!r} is in {column.unit}, and the model was fitted on "
-                f"{fitted.unit or 'plain numbers'}."
-            )
+        self._refuse_another_unit(column, fitted, usual)
         if usual:
             self.differences |= dict.fromkeys(
                 filter(None, [_blanks(column, usual), _shift(column, usual)])
@@ -103,6 +101,22 @@ class NewRows:
             unseen,
             _value if name in self._converted else str if exact else plain_spelling,
         )
+
+    def _refuse_another_unit(self, column: Column, fitted: Column, usual: Usual | None) -> None:
+        subject = f"{self.table.source}: {column.name!r}"
+        # Plain numbers in training may well have been dollars.
+        if column.unit not in ("", fitted.unit) and (fitted.unit or column.unit not in SIGNS):
+            raise InputError(
+                f"{subject} is in {column.unit}, and the model was fitted on "
+                f"{fitted.unit or 'plain numbers'}."
+            )
+        sizes = np.abs(column.values[~column.missing])
+        are_fractions = not column.unit and 0 < sizes.max(initial=0) <= 1 and (sizes % 1).any()
+        if fitted.unit == "%" and are_fractions and usual and usual.quantiles[2] > 1:
+            raise InputError(
+                f"{subject} holds fractions, as a workbook stores percentages, and the model was "
+                "fitted on cells such as 52%. Write them so, or save the sheet as CSV."
+            )
 
     def _recoded(
         self, column: Column, fitted: Column, unseen: Unseen, form: Callable[[str], object]
@@ -170,22 +184,26 @@ def _blanks(column: Column, usual: Usual) -> str:
 
 
 def _shift(column: Column, usual: Usual) -> str:
-    """Where most values are unusual, or some lie further outside the range than it is wide."""
+    """Where many values are unusual, or some lie further outside the range than it is wide."""
+    from scipy.special import bdtrc
+
     values = column.values[~column.missing]
     if not usual.quantiles or not len(values):
         return ""
     least, low, median, high, most = usual.quantiles
-    now = float(np.median(values))
-    far = int(((values < 2 * least - most) | (values > 2 * most - least)).sum())
-    if len(values) >= _FEWEST_FOR_A_MEDIAN and not low <= now <= high:
-        unusual = int(((values < low) | (values > high)).sum())
+    unusual = int(((values < low) | (values > high)).sum())
+    is_beyond_chance = unusual > 0 and bdtrc(unusual - 1, len(values), 0.03) < _SHIFT_LEVEL
+    # New rows are bound to have later dates.
+    if column.kind == "number" and is_beyond_chance and unusual >= _SHIFTED_SHARE * len(values):
         return (
-            f"{column.name}: its scale has shifted. The median is {now:.6g} and was {median:.6g}, "
-            f"with {counted(unusual, 'row')} outside the usual {low:.6g} to {high:.6g}."
+            f"{column.name}: its scale has shifted, with {unusual:,} of {len(values):,} rows "
+            f"outside the usual {low:.6g} to {high:.6g}. The median is {np.median(values):.6g} "
+            f"and was {median:.6g}."
         )
-    if far:
-        return (
-            f"{column.name}: {counted(far, 'row')} far outside training's {least:.6g} to "
-            f"{most:.6g}."
+    if far := int(((values < 2 * least - most) | (values > 2 * most - least)).sum()):
+        ends = (
+            f"{end:.6g}" if column.kind == "number" else str(np.datetime64(int(end // 86400), "D"))
+            for end in (least, most)
         )
+        return f"{column.name}: {counted(far, 'row')} far outside training's {' to '.join(ends)}."
     return ""

@@ -70,18 +70,18 @@ def pdf(chart: Chart) -> bytes:
     return out.getvalue()
 
 
-def draw(chart: Chart) -> str:
+def svg(chart: Chart) -> str:
     with warnings.catch_warnings(action="ignore"):  # The browser has the glyphs that we lack.
         figure, out = _figure(chart), io.StringIO()
         FigureCanvasSVG(figure).print_svg(
             out, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
         )
-    svg = out.getvalue()
-    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
-    svg = re.sub(r"<defs>\s*<style.*?</defs>", "", svg, count=1, flags=re.DOTALL)
-    svg = re.sub(r'( d="| x="| y="| transform=")[^"]*"(?=[^<]*>)', _rounded, svg)
-    svg = svg.replace("'DejaVu Sans', sans-serif", "system-ui, sans-serif")
-    return re.sub(r">\s+<", "><", svg)
+    text = out.getvalue()
+    text = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])
+    text = re.sub(r"<defs>\s*<style.*?</defs>", "", text, count=1, flags=re.DOTALL)
+    text = re.sub(r'( d="| x="| y="| transform=")[^"]*"(?=[^<]*>)', _rounded, text)
+    text = text.replace("'DejaVu Sans', sans-serif", "system-ui, sans-serif")
+    return re.sub(r">\s+<", "><", text)
 
 
 def _rounded(attribute: re.Match[str]) -> str:
@@ -352,4 +352,4 @@ def _ranks(chart: Chart) -> Figure:
 
 
 # Loads the fonts now, while the fits are still running, so that each worker starts with them.
-draw(Chart("lines", "x", "y", [Series("a", 0, [0, 1], [0, 1])]))
+svg(Chart("lines", "x", "y", [Series("a", 0, [0, 1], [0, 1])]))

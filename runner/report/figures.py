@@ -281,8 +281,7 @@ def ranks(overall: Overall, styles: Styles) -> Figure | None:
     )
     if overall.control is not None:
         caption = (
-            "Mean ranks. The bar has a dot on the line of the control, and of each model that "
-            "Wilcoxon's test cannot tell from it."
+            "Mean ranks. A bar joins the control to each that Wilcoxon's test cannot tell from it."
         )
     if len(series) < len(overall.models):
         caption += f" The first {len(series)} of {len(overall.models)} models are drawn."

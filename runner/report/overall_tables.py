@@ -16,7 +16,8 @@ from runner.store.explanation import Estimate
 
 def _name(found: Overall, label: str, note: str = "", strong: bool = False) -> Cell:
     entry = found.entries[label]
-    return Cell(entry.title, "published" if entry.source else note, strong=strong)
+    is_unmarked = entry.source and "published" not in entry.title
+    return Cell(entry.title, "published" if is_unmarked else note, strong=strong)
 
 
 def _standing(found: Overall, index: int) -> Cell:

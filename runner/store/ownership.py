@@ -12,6 +12,7 @@ import msgspec
 
 from runner.core.errors import InputError
 from runner.core.files import replacing, write_atomically, writing
+from runner.core.keys import digest
 
 Kind = Literal[
     "model",
@@ -78,6 +79,23 @@ def refuse_foreign(file: Path, kind: Kind, run_folder: Path | None = None) -> No
     if run_folder and name and exports_in(run_folder).get(name, _checksum(file)) != _checksum(file):
         raise InputError(
             f"output: {file} has been edited since it was exported. Move it, or choose another."
+        )
+
+
+def note(file: Path, notes: Path) -> None:
+    """Keep the checksum of a file whose content does not show who wrote it."""
+    write_atomically(notes / digest(str(file.resolve())), _checksum(file).encode())
+
+
+def refuse_unnoted(file: Path, notes: Path) -> None:
+    refuse_file_as_folder(file.parent)
+    noted = notes / digest(str(file.resolve()))
+    if not file.is_file() or not file.stat().st_size:
+        return
+    if not noted.is_file() or noted.read_text() != _checksum(file):
+        raise InputError(
+            f"output: {file} was edited or written by another program, and would be lost. Move "
+            "it, or choose another."
         )
 
 

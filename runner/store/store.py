@@ -31,6 +31,7 @@ class Store:
         self.entries = self.root / "v1" / "entries"
         self.claims = self.root / "v1" / "claims"
         self.downloads = self.root / "downloads"
+        self.written = self.root / "written"
 
     def get(self, key: str) -> bytes | None:
         """None for an entry that is missing or damaged."""

@@ -18,6 +18,7 @@ from runner.store import ownership, runs
 from runner.store.record import Board, Model, Run
 from runner.store.store import Store
 from runner.workflow import refitting
+from runner.workflow.figure_cache import drawn
 
 if TYPE_CHECKING:
     from runner.models.refit import Refitted
@@ -53,7 +54,12 @@ def model_named(run: Run, label: str | None, dataset: str | None) -> tuple[Board
             for s in run.info.standings
             if (s.dataset, s.split) == (record.dataset, record.split)
         )
-        label = next((name for name in ranks if not models[name][1].record.made_elsewhere), None)
+        own = [name for name in ranks if not models[name][1].record.made_elsewhere]
+        if len(own) == 1 < len(ranks) and models[own[0]][1].record.baseline:
+            raise InputError(
+                "model: all but the baseline were made elsewhere, so none can be fitted."
+            )
+        label = next(iter(own), None)
     if label is None:
         raise InputError("model: no model that Foldboard fitted is ranked, so name one.")
     if label not in models:
@@ -71,6 +77,8 @@ def _file(output: str | None, folder: Path, name: str, kind: ownership.Kind) -> 
             f"output: {file.name} is a model's name, and this is a table. Add model=NAME."
         )
     ownership.refuse_foreign(file, kind, folder)
+    if kind == "model" and file.suffix == ".csv":
+        raise InputError(f"output: a model is a pickle, so name it {file.stem}.pkl.")
     return file
 
 
@@ -100,10 +108,16 @@ def junit(run: Run, *, dataset: str | None, folder: Path, output: str | None) ->
     return file
 
 
-def pdf(run: Run, *, dataset: str | None, folder: Path, output: str | None) -> Path:
+def pdf(
+    run: Run,
+    *,
+    dataset: str | None,
+    folder: Path,
+    output: str | None,
+    store: Store,
+    fork_server: ForkServer,
+) -> Path:
     """A folder with a file for each figure."""
-    from runner.report import drawing
-
     place = Path(output).absolute() if output else folder / "figures"
     if place.suffix == ".pdf":
         raise InputError("output: each figure gets a file of its own, so name a folder.")
@@ -115,9 +129,10 @@ def pdf(run: Run, *, dataset: str | None, folder: Path, output: str | None) -> P
         raise InputError("format: this run has no figure.")
     for file in figures:
         ownership.refuse_foreign(file, "figure", folder)
-    for file, chart in figures.items():
+    _, drawings = drawn(list(figures.values()), "pdf", store, fork_server)
+    for file, drawing in zip(figures, drawings, strict=True):
         with ownership.exporting(file, "figure", folder) as stream:
-            stream.write(drawing.pdf(chart))
+            stream.write(drawing)
     return place
 
 
@@ -148,7 +163,10 @@ def latex(
     for overall in analysis.overalls:
         found.append(("overall", overall.title, overall_tables.ranking(overall)))
         found.append(("matrix", overall.title, overall_tables.matrix_for_print(overall)))
-    found += [("datasets", b.title, tables.leaderboard(b, False)) for b in analysis.leaderboards]
+    for board in analysis.leaderboards:
+        table = tables.leaderboard(board, False)
+        table.title = f"Mean scores on {board.title}, with the ranking metric's 95% interval"
+        found.append(("datasets", board.title, table))
     found = [one for one in found if one[0] in (kinds or TABLE_KINDS)]
     if not found:
         raise InputError(f"tables: this run has no {listed(kinds)}.")

@@ -1,6 +1,5 @@
 """The `predict` command: a row of answers for each row of a new table."""
 
-import io
 import os
 import pickle
 import warnings
@@ -58,23 +57,29 @@ def model_of(
     return model
 
 
-def output_for(data: str, output: str | None) -> Path:
+def output_for(data: str, output: str | None, store: Store) -> Path:
     """Checked before any model is fitted."""
     if not os.path.exists(data):
         raise InputError(f"data: there is no file {data}.")
-    file = Path(output or ".").expanduser().absolute()
+    file = Path(output or os.path.dirname(os.path.abspath(data))).expanduser().absolute()
     if file.is_dir() or not file.suffix:
         file /= f"{Path(data).name.partition('.')[0]}_predicted.csv"
     if file.suffix != ".csv":
         raise InputError(f"output: predict writes CSV, so name it {file.stem}.csv.")
     if file.exists() and file.samefile(data):
         raise InputError(f"output: {output} is the data, and would be lost. Choose another.")
-    ownership.refuse_file_as_folder(file.parent)
+    ownership.refuse_unnoted(file, store.written)
     return file
 
 
 def predict(
-    model: Refitted, data: str, *, reading: dict[str, Any], keep: Sequence[str], file: Path
+    model: Refitted,
+    data: str,
+    *,
+    reading: dict[str, Any],
+    keep: Sequence[str],
+    file: Path,
+    store: Store,
 ) -> Scored:
     rows = model.read(os.path.expanduser(data), **reading)
     table = rows.table
@@ -90,23 +95,11 @@ def predict(
         raise InputError(f"keep: the output has a column {min(taken)!r} of its own.")
     kept = {name: _as_written(table.columns[table.names.index(name)]) for name in names}
     frame = pd.DataFrame(kept | answers)
-    _refuse_to_lose(file, list(frame))
     with replacing(file) as stream:
         records.write_csv(stream, list(frame), [frame])
+    ownership.note(file, store.written)
     return Scored(file, len(frame), model, table.notes, list(rows.differences))
 
 
 def _as_written(cells: Any) -> Any:
     return cells.cast(pa.string()).to_pandas()
-
-
-def _refuse_to_lose(file: Path, names: list[str]) -> None:
-    """Only earlier answers, with these very columns, are written over."""
-    header = io.BytesIO()
-    records.write_csv(header, names, [])
-    if file.is_file():
-        with open(file, "rb") as stream:
-            if stream.read(header.tell()) not in (b"", header.getvalue()):
-                raise InputError(
-                    f"output: {file} has other columns, and would be lost. Choose another."
-                )

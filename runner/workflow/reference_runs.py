@@ -1,6 +1,7 @@
 """A new run against earlier ones: the comparison that `against` asks for, and the gates."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from runner.store.record import Finding, Run, RunInfo, Standing
 from runner.workflow.rescoring import compared, rescored
 
 History = list[tuple[Path, RunInfo]]
+_LEAKS = ("giveaway-column", "perfect-score")
 
 
 class ReferenceRuns:
@@ -90,29 +92,43 @@ class ReferenceRuns:
         results = gates.judge(
             settings.gates, boards, references, findings=findings, accept=settings.accept
         )
+        # A gate may have measured from an older run than `base`, and the cause lie between them.
+        behind = {result.reference for result in results if result.status == "failed"}
+        for place in (place for place, _ in sound if place.name in behind and place != base):
+            known = {(finding.code, finding.dataset) for finding in findings}
+            more = _suspects(earlier.leaderboards(place), boards)
+            findings = [*(f for f in more if (f.code, f.dataset) not in known), *findings]
         if changes:
             changes.failed_gates = [gate.text for gate in results if gate.status == "failed"]
         return analysis.with_info(gates=results, comparison=changes, findings=findings, notes=notes)
 
 
 def _sound(history: History, new: RunInfo, is_gated: bool) -> History:
-    """The runs that failed no gate, from the last accepted one on, less any trials.
+    """The runs that failed no gate, from the last accepted one on, less trials and flattered ones.
 
     A trial came after a run like the new one. It had no gates where that had some, or other
     models; a gated run whose models differ only in their parameters is no trial.
     """
     starts = [index for index, (_, info) in enumerate(history) if info.accepted]
-    sound, own = [], new.config.get("models", {})
+    sound: History = []
+    own = new.config.get("models", {})
     has_met_gates = has_met_its_models = False
     for folder, info in history[max(starts, default=0) :]:
         models = info.config.get("models", {})
         are_alike = models.keys() == own.keys() if info.gates else models == own
         is_trial = (has_met_gates and not info.gates) or (has_met_its_models and not are_alike)
         has_met_gates |= is_gated and bool(info.gates)
-        if info.status != GATE_FAILED and not is_trial:
+        is_suspect = is_gated and bool(sound) and _may_flatter(info, sound[-1][1])
+        if info.accepted or not (info.status == GATE_FAILED or is_trial or is_suspect):
             sound.append((folder, info))
             has_met_its_models |= models == own
     return sound
+
+
+def _may_flatter(info: RunInfo, before: RunInfo) -> bool:
+    """A break can also raise a score, and the mended data must not be held against that."""
+    now, then = (Counter(finding.code for finding in run.findings) for run in (info, before))
+    return "target-shift" in now or any(now[code] > then[code] for code in _LEAKS)
 
 
 def _suspects(old: Sequence[Leaderboard], new: Sequence[Leaderboard]) -> list[Finding]:
@@ -160,7 +176,7 @@ class _Earlier:
         found: list[list[Reference]] = [[] for _ in boards]
         for folder, info in history:
             for own, board, new in zip(found, boards, self._new.info.standings, strict=True):
-                if (index := _counterpart(info.standings, new)) is not None:
+                if (index := _counterpart(info.standings, new, len(boards))) is not None:
                     standing = self._comparable(folder, index, info.standings[index], new)
                     opener = partial(self._leaderboard, folder, index, board)
                     own.append(Reference(folder.name, standing, False, opener))
@@ -178,8 +194,8 @@ class _Earlier:
         return msgspec.structs.replace(old, scores=scores)
 
 
-def _counterpart(standings: list[Standing], new: Standing) -> int | None:
-    """The one of the same dataset, or of the same data under another name."""
+def _counterpart(standings: list[Standing], new: Standing, among: int) -> int | None:
+    """The one of the same dataset, or of the same data. Two runs of one board each always match."""
     likeness = {
         index: (
             old.folds_hash == new.folds_hash,
@@ -187,6 +203,8 @@ def _counterpart(standings: list[Standing], new: Standing) -> int | None:
             old.split == new.split,
         )
         for index, old in enumerate(standings)
-        if old.dataset == new.dataset or old.data_hash == new.data_hash
+        if old.dataset == new.dataset
+        or old.data_hash == new.data_hash
+        or among == len(standings) == 1
     }
     return max(likeness, key=likeness.__getitem__, default=None)

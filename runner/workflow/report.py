@@ -86,6 +86,9 @@ def report(
 def _set_control(run: Run, control: str | None) -> None:
     labels = [model.record.label for board in run.boards for model in board.models]
     labels += [score.model for score in run.info.published]
+    if control == "null":
+        run.info.control = None
+        return
     if control and control not in labels:
         raise InputError(
             f"control: the run has no {control!r}. {hint(control, dict.fromkeys(labels))}"

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 from runner.analysis import across, inference
-from runner.analysis.contests import Contest, Entry
+from runner.analysis.contests import Contest, ContestScore
 from runner.analysis.wording import p_value
 from runner.metrics.registry import BUILT_IN
 
@@ -65,7 +65,7 @@ def test_wilcoxon_equals_scipy_with_ties_and_zeros():
 
 def overall(table, metric="roc_auc"):
     def contest(name, row):
-        entries = {label: Entry(label, value) for label, value in row.dropna().items()}
+        entries = {label: ContestScore(label, value) for label, value in row.dropna().items()}
         return Contest(name, name, BUILT_IN[metric], entries)
 
     return across.overall([contest(name, row) for name, row in table.iterrows()])

@@ -109,3 +109,14 @@ def test_noise_raises_few_alarms_and_the_intervals_cover(design):
     shares = false_alarms.simulate(design, 40)
     assert max(shares["disparity"], shares["weak spot"]) <= 0.1
     assert min(shares["subgroup covered"], shares["gap covered"]) >= 0.92
+
+
+def test_the_baseline_gives_its_cheapest_answer_in_subgroups_too(foldboard):
+    frame = table(200).assign(
+        y=lambda rows: rows.a > 0.5, side=lambda rows: np.where(rows.b > 0, "l", "r")
+    )
+    run = foldboard(
+        *save(frame), "models=[baseline]", "metrics=[{name:cost,fp:1,fn:9}]", "by=[side]"
+    )
+    found = pd.read_csv(run.folder / "subgroups.csv").query("metric == 'cost'")
+    assert list(found.value) == pytest.approx(list(1 - frame.groupby("side").y.mean()))

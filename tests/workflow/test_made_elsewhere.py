@@ -111,3 +111,15 @@ def test_rows_that_do_not_pair_are_refused_by_name(foldboard, change, match, mes
     change(frame[["id"]].assign(p=frame.a)).to_csv("r.csv", index=False)
     model = f"+models.m={{predictions:r.csv,column:p{match}}}"
     assert message in foldboard(*save(frame), model, status=2).err
+
+
+@pytest.mark.parametrize("witness", ["id", "y", "row"])
+def test_a_file_that_shows_another_order_is_not_paired_by_position(foldboard, witness):
+    frame = table().assign(id=[f"n{at}" for at in range(120)])
+    theirs = frame.assign(row=range(120), p=frame.y)[[witness, "p"]]
+    words = [*save(frame), "models=[baseline]", "+models.r={predictions:r.csv,column:p}"]
+    theirs.to_csv("r.csv", index=False)
+    run = foldboard(*words)
+    assert "all but the baseline" in foldboard("predict", run.folder, "data=t.csv", status=2).err
+    theirs[::-1].to_csv("r.csv", index=False)
+    assert f"another order than t.csv, as '{witness}' shows" in foldboard(*words, status=2).err

@@ -220,3 +220,29 @@ def test_the_summary_stays_short_and_junit_has_a_case_for_each_gate_and_model(ni
     failed = sum(gate["status"] == "failed" for gate in info(run.folder)["gates"])
     assert len(root.findall(".//testcase")) == int(root.get("tests")) == 61
     assert len(root.findall(".//failure")) == int(root.get("failures")) == failed + 1
+
+
+@pytest.mark.parametrize(("file", "labels"), [("monday.csv", "ab"), ("t.csv", "AB")])
+def test_another_file_name_or_spelling_of_the_labels_is_still_judged(foldboard, file, labels):
+    def night(frame, name, labels, status):
+        data = save(frame.assign(y=np.array(list(labels))[frame.y]), name)
+        foldboard(*data, "name=x", "models=[logistic]", "split.folds=3", DROP, status=status)
+
+    night(TABLE[:400], "t.csv", "ab", 0)
+    night(TABLE[:400].assign(income=0), file, labels, 4)
+
+
+def test_a_night_that_flatters_is_no_reference(night):
+    night(TABLE[:500], DROP)
+    assert "giveaway-column" in codes(night(TABLE[:550].assign(leak=TABLE.y), DROP).folder)
+    assert info(night(TABLE[:600], DROP).folder)["gates"][0]["status"] == "passed"
+
+
+def test_a_failed_gate_names_the_cause_since_its_own_reference(night):
+    broken = TABLE[:400].assign(income=np.nan)
+    night(TABLE[:400])
+    night(broken)
+    assert "column-blank" in codes(night(broken, DROP, status=4).folder)
+    both = "gates=[{metric:roc_auc,max_drop:0.01},{metric:roc_auc,min:1}]"
+    accepted = night(broken, both, "accept=true", status=4)
+    assert info(night(broken, DROP).folder)["gates"][0]["reference"] == accepted.folder.name

@@ -1,6 +1,7 @@
 """`predict`, and an exported model among scikit-learn's own tools."""
 
 import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +67,7 @@ def test_refusals_lose_nothing(foldboard, run):
             "no column 'plan', which the model was fitted on. Is it",
         ),
         (["predict", run, "data=new.csv", "output=new.csv"], "is the data"),
-        (["predict", run, "data=t.csv", "output=new.csv"], "has other columns"),
+        (["predict", run, "data=t.csv", "output=new.csv"], "written by another program"),
         (["predict", run, "data=t.csv", "output=x.pkl"], "writes CSV"),
         (["predict", run, "data=t.csv", "keep=[idd]"], "Did you mean 'id'"),
         (["predict", "x.pkl", "data=t.csv"], "no model that Foldboard exported"),
@@ -138,3 +139,36 @@ def test_a_row_of_blanks_keeps_its_place_and_an_empty_line_is_no_row(
     foldboard("predict", run, "data=new.csv", "keep=[plan]")
     plans = pd.read_csv("new_predicted.csv", keep_default_na=False).plan
     assert list(plans) == ["yes", *[""] * blanks, "no"]
+
+
+def test_only_its_own_unedited_output_is_written_over(foldboard, run):
+    Path("jan").mkdir()
+    customers(1).to_csv("jan/new.csv", index=False)
+    for _ in range(2):
+        foldboard("predict", run, "data=jan/new.csv")
+    file = Path("jan/new_predicted.csv")
+    file.write_text(edited := file.read_text().replace("0.", "1.", 1))
+    assert "was edited" in foldboard("predict", run, "data=jan/new.csv", status=2).err
+    assert file.read_text() == edited
+
+
+def test_other_units_are_refused_and_shifts_are_seen_in_few_rows(project):
+    numbers = np.random.default_rng(0).integers(10, 90, (300, 2))
+    frame = pd.DataFrame({"price": numbers[:, 0], "share": numbers[:, 1], "y": numbers.sum(axis=1)})
+    frame["day"] = pd.date_range("2022-01-01", periods=300)
+    written = frame.assign(
+        price=[f"${n}" for n in frame.price], share=[f"{n}%" for n in frame.share]
+    )
+    model = runner.run(data=written, target="y", models=["linear"], split=2).refit()
+    with warnings.catch_warnings(action="error"):
+        assert model.predict(frame[:50]) == pytest.approx(frame.y[:50])
+    for change, message in [({"price": "€5"}, "is in €"), ({"share": 0.52}, "holds fractions")]:
+        with pytest.raises(runner.InputError, match=message):
+            model.predict(frame.assign(**change))
+    for rows, message in [
+        (frame[:5].assign(price=frame.price / 1000), "5 of 5 rows outside"),
+        (frame.assign(price=frame.price.mask(frame.index < 90, 0.05)), "of 300 rows outside"),
+        (frame.assign(day="2090-01-01"), "far outside training's 2022-01-01 to 2022-10-27"),
+    ]:
+        with pytest.warns(UserWarning, match=message):
+            model.predict(rows)
