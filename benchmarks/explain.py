@@ -1,6 +1,7 @@
 """`explain=true` against scikit-learn's `permutation_importance` and `learning_curve`.
 
 Both are whole commands on the same 20 columns, folds, shuffles and training sizes, on two cores.
+Foldboard is timed after a run without `explain`, and then with an empty store.
 
 Usage: python benchmarks/explain.py [RUNS]
 """
@@ -58,17 +59,25 @@ def compare(folder, rows, model, shuffles, runs):
     from measure import FOLDBOARD, seconds
 
     table(rows, 16, 4, seed=21).to_csv(folder / "t.csv", index=False)
-    ours = [*FOLDBOARD, "data=t.csv", "target=y", f"models={model}", f"split.folds={FOLDS}"]
+    ours = [
+        *FOLDBOARD,
+        "data=t.csv",
+        "target=y",
+        f"models={model}",
+        f"split.folds={FOLDS}",
+        "jobs=2",
+    ]
     peer = [sys.executable, Path(__file__).resolve(), "--peer", model, str(shuffles)]
-    times = []
+    explained, times = [*ours, "explain=true"], []
     for _ in range(runs):
         shutil.rmtree(folder / "outputs", ignore_errors=True)
-        times.append([seconds(one, folder) for one in (peer, [*ours, "explain=true", "jobs=2"])])
-    theirs, mine = map(statistics.median, zip(*times, strict=True))
-    print(
-        f"| {model}, {rows:,} rows | {theirs:.1f} s | {mine:.1f} s | {theirs / mine:.1f}× |",
-        flush=True,
-    )
+        theirs, cold = seconds(peer, folder), seconds(explained, folder)
+        shutil.rmtree(folder / "outputs")
+        seconds(ours, folder)
+        times.append([theirs, seconds(explained, folder), cold])
+    theirs, *own = map(statistics.median, zip(*times, strict=True))
+    cells = [f"{theirs:.1f} s", *(f"{mine:.1f} s, {theirs / mine:.1f}×" for mine in own)]
+    print(f"| {model}, {rows:,} rows | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -71,13 +71,13 @@ class Match:
     @cached_property
     def shared(self) -> Array:
         """The new rows that both runs tested."""
-        tested = _tested(self.new)
-        return np.asarray(tested[np.isin(self.old_row[tested], _tested(self.old))])
+        tested = self.new.tested
+        return np.asarray(tested[np.isin(self.old_row[tested], self.old.tested)])
 
     @cached_property
     def fresh(self) -> Array:
         """The rows that only the new run tested."""
-        return np.setdiff1d(_tested(self.new), self.shared)
+        return np.setdiff1d(self.new.tested, self.shared, assume_unique=True)
 
     @cached_property
     def _pools(self) -> dict[tuple[str, bool], Pool]:
@@ -86,7 +86,7 @@ class Match:
     def _pool(self, which: str, quick: bool) -> Pool:
         if (which, quick) not in self._pools:
             board = self.old if which == "old" else self.new
-            rows = _tested(board) if which == "old" else getattr(self, which)
+            rows = board.tested if which == "old" else getattr(self, which)
             self._pools[which, quick] = Pool(board, rows, quick)
         return self._pools[which, quick]
 
@@ -131,10 +131,6 @@ class Match:
 
 def _repeats(board: Board, model: ScoredModel) -> list[Tested]:
     return by_repeat(board.folds, only_tested(fold_results(board, model.model, model.model.fits())))
-
-
-def _tested(board: Board) -> Array:
-    return np.unique(np.concatenate([fold.test for fold in board.folds]))
 
 
 def _files(board: Board) -> Array:

@@ -66,7 +66,7 @@ def subgroups_of(
         *error_measures(board.target),
     ]
     metrics = [*metrics, *(m for m in extra if m.name not in {own.name for own in metrics})]
-    tested = np.unique(np.concatenate([fold.test for fold in board.folds]))
+    tested = board.tested
     pools = [
         (grouping.column, name, Pool(board, rows))
         for grouping in board.groupings

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from runner.core.arrays import Array
@@ -244,6 +245,11 @@ class Board:
         code = self.record.metric_code.get(spec.label or spec.name) if spec.function else None
         settings = plain([spec.function, spec.needs, spec.better, spec.options])
         return digest(msgspec.json.encode(settings, order="sorted"), code)
+
+    @cached_property
+    def tested(self) -> Array:
+        """The rows that some fold tests, in order."""
+        return np.flatnonzero(np.bincount(np.concatenate([fold.test for fold in self.folds])))
 
     @cached_property
     def folds_hash(self) -> str:
