@@ -9,6 +9,7 @@ from support import COMMAND
 
 from runner.cli.main import main
 from runner.processes.fork_server import ForkServers
+from runner.workflow import figure_cache
 
 
 @pytest.fixture
@@ -27,6 +28,14 @@ def fork_servers():
     shared = ForkServers()
     yield shared
     shared.close()
+
+
+@pytest.fixture(autouse=True)
+def blank_figures(request, monkeypatch):
+    """Drawing is a third of a small run, and the tests in these folders are not about it."""
+    if request.path.parent.name in ("config", "execution", "models", "planning", "store"):
+        blank = '<svg viewBox="0 0 1 1"></svg>'
+        monkeypatch.setattr(figure_cache, "drawn", lambda charts, *_: ([], [blank] * len(charts)))
 
 
 def _ended(status, out, err, expected):

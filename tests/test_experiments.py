@@ -28,7 +28,8 @@ TUTORIAL = [
 
 @pytest.mark.parametrize("name", ["pima", "titanic", "asthma", "suite"])
 def test_it_runs_quietly(foldboard, name):
-    run = foldboard(f"+experiment={name}")
+    fewer = ["models.random_forest.params.n_estimators=20"] if name == "suite" else []
+    run = foldboard(f"+experiment={name}", *fewer)
     assert not codes(run.folder) and "Warning" not in run.out
     page = (run.folder / "leaderboard.html").read_text()
     assert len(page) < (2e6 if name == "suite" else 5e5)

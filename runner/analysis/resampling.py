@@ -31,13 +31,13 @@ class Parts(NamedTuple):
     factor: float
 
     @classmethod
-    def disjoint(cls, part: Array, count: int) -> "Parts":
+    def disjoint(cls, part: Array, count: int) -> Parts:
         """Each part alone, which takes one pass over the rows but needs large parts."""
         ends = np.cumsum(np.bincount(part, minlength=count))[:-1]
         return cls(np.split(np.argsort(part, kind="stable"), ends), 1 / count)
 
     @classmethod
-    def jackknife(cls, part: Array, count: int) -> "Parts":
+    def jackknife(cls, part: Array, count: int) -> Parts:
         """All but one part at a time."""
         kept = [np.flatnonzero(part != left_out) for left_out in range(count)]
         return cls(kept, (count - 1) ** 2 / count)

@@ -35,7 +35,7 @@ class Analysis:
     def boards(self) -> list[Board]:
         return [leaderboard.board for leaderboard in self.leaderboards]
 
-    def with_info(self, **changes: object) -> "Analysis":
+    def with_info(self, **changes: object) -> Analysis:
         return replace(self, info=msgspec.structs.replace(self.info, **changes))
 
     def as_run(self) -> Run:

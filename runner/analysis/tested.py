@@ -22,11 +22,11 @@ class Tested(NamedTuple):
     """How many columns the estimator saw, which adjusted R² needs."""
 
     @classmethod
-    def pooled(cls, folds: Sequence["Tested"]) -> "Tested":
+    def pooled(cls, folds: Sequence[Tested]) -> Tested:
         rows = np.concatenate([fold.rows for fold in folds])
         return cls(rows, Predicted.joined([fold.predicted for fold in folds]), folds[0].features)
 
-    def taken(self, positions: Array) -> "Tested":
+    def taken(self, positions: Array) -> Tested:
         return Tested(self.rows[positions], self.predicted.taken(positions), self.features)
 
     def sample(self, target: Target) -> Sample:

@@ -145,7 +145,8 @@ class Result:
         rows = map(msgspec.structs.astuple, self._analysis.info.gates)
         return pd.DataFrame(rows, columns=GateResult.__struct_fields__)
 
-    def refit(self, model: str | None = None, dataset: str | None = None) -> "Refitted":
+    # Quoted, so that `inspect.signature` works without scikit-learn having been imported.
+    def refit(self, model: str | None = None, dataset: str | None = None) -> "Refitted":  # noqa: UP037
         """A model, by default the leader, fitted on all rows and ready to predict."""
         run = Run(self._analysis.info, self._analysis.boards)
         board, chosen = export.model_named(run, model, dataset)

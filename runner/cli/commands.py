@@ -23,7 +23,7 @@ def _say(text: str) -> int:
     return 0
 
 
-def _experiment(call: Call) -> "Experiment":
+def _experiment(call: Call) -> Experiment:
     from runner.config.experiment import load
 
     return load(call.words, multirun=call.multirun, config_dir=call.config_dir, command=call.typed)
@@ -100,13 +100,13 @@ def _names(options: dict[str, str], key: str) -> list[str]:
     return list(typed(text if text.startswith("[") else f"[{text}]", ("columns",)))
 
 
-def _store(options: dict[str, str]) -> "Store":
+def _store(options: dict[str, str]) -> Store:
     from runner.store.store import DEFAULT, Store
 
     return Store(options.get("store", DEFAULT))
 
 
-def _renderer(options: dict[str, str]) -> "Renderer":
+def _renderer(options: dict[str, str]) -> Renderer:
     from runner.report.render import Renderer
 
     renderer = Renderer(options.get("templates"))

@@ -144,7 +144,7 @@ def comparison(view: ComparisonView, folder: Path) -> None:
     out.show(f"Comparison: {_near(folder / 'comparison.html')}")
 
 
-def scored(done: "Scored") -> None:
+def scored(done: Scored) -> None:
     out = _Out()
     out.line(f"Predicted {counted(done.rows, 'row')} with {done.model}.", "bold")
     out.lines(done.notes, "dim")

@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 import numpy as np
@@ -18,7 +18,6 @@ from runner.specs import (
     Spec,
 )
 
-S = TypeVar("S", bound=Spec)
 SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 _WORDS = {
     "`int`": "a whole number",
@@ -41,7 +40,9 @@ def as_mapping(value: Any, key: str) -> Config:
     return dict(value)
 
 
-def build(spec: type[S], keys: Config, prefix: str, also: tuple[str, ...] = (), **ready: Any) -> S:
+def build[S: Spec](
+    spec: type[S], keys: Config, prefix: str, also: tuple[str, ...] = (), **ready: Any
+) -> S:
     """A spec from `keys`, which are checked, and `ready`, which already were."""
     types = types_of(spec)
     for key, value in keys.items():

@@ -144,7 +144,7 @@ def _filled(value: Any, answers: Any) -> Any:
     if isinstance(value, dict):
         return {key: _filled(item, answers.get(key)) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_filled, value, answers))
+        return list(map(_filled, value, answers, strict=True))
     if takes_from_environment(value) and isinstance(answers, dict | list):  # It was decoded.
         keep_hidden({**from_environment.get(), repr(answers): value})
     return answers

@@ -9,7 +9,7 @@ from typing import Any
 
 from runner.core.errors import InputError
 
-_PACKED = (".gz", ".bz2", ".xz", ".zip")
+_PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
 def of(dataset: Any) -> str | None:

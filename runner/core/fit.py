@@ -30,11 +30,11 @@ class Predicted:
         return self.decisions if self.probabilities is None else self.probabilities
 
     @classmethod
-    def likeliest(cls, probabilities: Array) -> "Predicted":
+    def likeliest(cls, probabilities: Array) -> Predicted:
         return cls(probabilities.argmax(axis=1).astype(np.int16), probabilities)
 
     @classmethod
-    def averaged(cls, parts: Sequence["Predicted"], weights: Sequence[float]) -> "Predicted":
+    def averaged(cls, parts: Sequence[Predicted], weights: Sequence[float]) -> Predicted:
         """The weighted mean of several models' probabilities, or of their numbers."""
         answers = [
             part.values if part.probabilities is None else part.probabilities for part in parts
@@ -43,7 +43,7 @@ class Predicted:
         return cls(mean) if mean.ndim == 1 else cls.likeliest(mean)
 
     @classmethod
-    def joined(cls, parts: Sequence["Predicted"]) -> "Predicted":
+    def joined(cls, parts: Sequence[Predicted]) -> Predicted:
         def join(arrays: list[Any]) -> Any:
             return None if any(array is None for array in arrays) else np.concatenate(arrays)
 
@@ -51,14 +51,14 @@ class Predicted:
         arrays = {field: join([getattr(part, field) for part in parts]) for field in fields}
         return cls(**arrays, decides=all(part.decides for part in parts))
 
-    def taken(self, rows: Array) -> "Predicted":
+    def taken(self, rows: Array) -> Predicted:
         probabilities, decisions = (
             scores if scores is None else scores[rows]
             for scores in (self.probabilities, self.decisions)
         )
         return Predicted(self.values[rows], probabilities, decisions, self.decides)
 
-    def cut_at(self, threshold: float | None, positive: int | None) -> "Predicted":
+    def cut_at(self, threshold: float | None, positive: int | None) -> Predicted:
         """Predict the positive class wherever its score reaches the threshold."""
         if threshold is None or positive is None or self.scores is None:
             return self

@@ -53,7 +53,7 @@ class IndexPairs:
     pairs: list[tuple[Array, Array]]
 
     @classmethod
-    def of(cls, given: Any) -> "IndexPairs":
+    def of(cls, given: Any) -> IndexPairs:
         def positions(rows: Any) -> Array:
             rows = np.asarray(rows)
             if rows.ndim != 1 or (len(rows) and rows.dtype.kind not in "biu"):
@@ -62,7 +62,7 @@ class IndexPairs:
 
         try:
             return cls([(positions(train), positions(test)) for train, test in given])
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 "split: expected a name, a mapping of keys, a splitter, or pairs of training and "
                 "test positions."

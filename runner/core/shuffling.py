@@ -24,7 +24,7 @@ class Shuffling:
     """For each shuffle, the rows whose cells take the place of the rows' own."""
 
     @classmethod
-    def of(cls, fold: Fold, columns: int, grouped: bool) -> "Shuffling":
+    def of(cls, fold: Fold, columns: int, grouped: bool) -> Shuffling:
         random = np.random.RandomState(fold.seed)
         positions = np.arange(len(fold.test))
         if len(positions) > _MOST_ROWS:

@@ -52,7 +52,7 @@ def _levels(levels: Sequence[str], codes: Array) -> tuple[list[str], Array]:
     kept = np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS])
     place = np.full(len(levels), len(kept))
     place[kept] = np.arange(len(kept))
-    return [*(levels[code] for code in kept), OTHER], place[codes]
+    return [*(levels[code] for code in kept.tolist()), OTHER], place[codes]
 
 
 def _shown(column: Column, value: float) -> str:

@@ -317,7 +317,7 @@ class ColumnParser:
     def _one_spelling(self, name: str, values: list[str], texts: _Texts) -> list[str]:
         usual: dict[str, str] = {}
         merged = list(values)
-        for index in np.argsort(-texts.counts, kind="stable"):
+        for index in np.argsort(-texts.counts, kind="stable").tolist():
             merged[index] = usual.setdefault(plain_spelling(values[index]), values[index])
             if merged[index] != values[index] and self.spec.spelling != "merge":
                 raise self.table.error(

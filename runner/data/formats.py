@@ -29,7 +29,7 @@ _NOT_READ = {
     **dict.fromkeys((".npy", ".npz"), "a NumPy file"),
     **dict.fromkeys((".html", ".htm"), "a web page"),
     **dict.fromkeys((".doc", ".docx", ".odt", ".pdf"), "a document"),
-    **dict.fromkeys((".7z", ".rar", ".tar", ".tgz", ".zst"), "an archive"),
+    **dict.fromkeys((".7z", ".rar", ".tar", ".tgz"), "an archive"),
     ".avro": "an Avro file",
     ".mat": "a MATLAB file",
     ".numbers": "an Apple Numbers file",
@@ -140,7 +140,7 @@ def read_typed(source: Any, suffix: str, name: str, spec: DatasetSpec) -> RawTab
     kind, reader = _TYPED[suffix]
     try:
         frame = as_frame(reader(source))
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # These libraries raise nearly anything on a damaged file.
         raise InputError(f"{name} cannot be read as {kind}: {described(error)}") from None

@@ -194,7 +194,7 @@ def _as_labels(column: Column, target: Target) -> Array | None:
     if {*spelt} == {"false", "true"}:  # A column of booleans is read as 0 and 1.
         spelt |= {"0": spelt["false"], "1": spelt["true"]}
     codes = []
-    for text in map(column.text, firsts):
+    for text in map(column.text, firsts.tolist()):
         code = find_class(text, target.classes)
         codes.append(spelt.get(plain_spelling(text)) if code is None else code)
         if codes[-1] is None and column.is_coded:

@@ -112,7 +112,7 @@ def from_openml(number: int, cache: Path, key: str) -> Download:
     try:
         about = json.loads(text)["data_set_description"]
         url, checksum = about["url"], about["md5_checksum"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         file.unlink(missing_ok=True)
         raise InputError(
             f"{key}: OpenML's description of dataset {number} cannot be read."

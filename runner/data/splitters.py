@@ -85,7 +85,7 @@ def _drawn(split: SplitSpec, seed: int, y: Array, stratify: bool, units: str) ->
                 f"{split.folds} stratified folds need a class with as many rows, and the largest "
                 f"has {np.bincount(y).max()}. Lower split.folds."
             )
-        stratify = stratify and np.bincount(y).max() >= split.folds
+        stratify = stratify and int(np.bincount(y).max()) >= split.folds
         kind = sk.RepeatedStratifiedKFold if stratify else sk.RepeatedKFold
         splitter = kind(n_splits=split.folds, n_repeats=split.repeats, random_state=seed)
         if not split.shuffle:

@@ -7,13 +7,19 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from pathlib import PurePath
 from typing import Any
 
 from runner.core import memory
 from runner.core.errors import InputError, described, listed
 
-_OPENERS: dict[str, Callable[[Any], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_OPENERS: dict[str, Callable[[Any], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": zstd.open,
+}
 _DAMAGED = (
     OSError,
     EOFError,
@@ -21,6 +27,7 @@ _DAMAGED = (
     RuntimeError,
     zlib.error,
     lzma.LZMAError,
+    zstd.ZstdError,
     zipfile.BadZipFile,
 )
 _CHUNK_BYTES = 1 << 24

@@ -40,7 +40,7 @@ class FitGroup:
             for spec in self.fit_specs
         ]
 
-    def without_largest(self) -> "FitGroup":
+    def without_largest(self) -> FitGroup:
         return replace(self, fit_specs=self.fit_specs[1:], keys=self.keys[1:])
 
 
@@ -54,7 +54,7 @@ class Batch:
     """Equal for two batches whose prepared folds are the same."""
     groups: list[FitGroup]
 
-    def sealed(self) -> "Batch":
+    def sealed(self) -> Batch:
         """The same, but so that processes on the way to a worker run none of the user's code."""
         groups = [
             replace(

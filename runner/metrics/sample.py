@@ -56,7 +56,7 @@ class Sample:
         rows: Sequence[Array],
         predicted: Sequence[Predicted],
         features: Sequence[int],
-    ) -> "Sample":
+    ) -> Sample:
         scores = [answers.scores for answers in predicted if answers.scores is not None]
         index = _stacked(rows)
         sizes = np.array([len(row) for row in rows])
@@ -72,7 +72,7 @@ class Sample:
             has_labels=all(answers.decides for answers in predicted),
         )
 
-    def resampled(self, copies: Array) -> "Sample":
+    def resampled(self, copies: Array) -> Sample:
         """A batch of resamples of this sample, which must be a batch of one."""
         return replace(self, copies=copies, _rankings={})
 

@@ -57,7 +57,7 @@ def _unfitted_copy(value: Any) -> Any:
 def _call(factory: Any, arguments: list[Any], given: dict[str, Any], key: str) -> Any:
     try:
         parameters = dict(_signature(factory).parameters)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         parameters = {}
     open_ended = not parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     for name, value in given.items():
@@ -143,7 +143,7 @@ def build(fit_spec: FitSpec, seed: int) -> Any:
     else:
         direct = {name: params.pop(name) for name in list(params) if "__" not in str(name)}
         direct.pop("_partial_", None)  # Whatever it would wait for is in `params` already.
-        estimator = _made(source, direct, f"{key}.params")
+        estimator = _made(source, _as_preferred(direct, source), f"{key}.params")
     if params:
         valid = parameters_of(estimator)
         for name in params.keys() - valid.keys():
@@ -152,6 +152,17 @@ def build(fit_spec: FitSpec, seed: int) -> Any:
                 raise unknown_parameter(name, list(valid), type(estimator), f"{key}.params")
         estimator.set_params(**params)
     return _with_defaults(estimator, seed)
+
+
+def _as_preferred(params: dict[str, Any], factory: Any) -> dict[str, Any]:
+    """So that one search space serves every release, with no warning."""
+    old, new = traits_of(factory).inverse or ("", "")
+    value = params.get(old)
+    if not isinstance(value, int | float) or value <= 0 or new in params:
+        return params
+    if new not in _signature(factory).parameters:
+        return params
+    return {name: given for name, given in params.items() if name != old} | {new: 1 / value}
 
 
 def steps(fit_spec: FitSpec, seed: int) -> list[Any]:

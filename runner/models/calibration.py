@@ -22,7 +22,7 @@ class Calibration:
     @classmethod
     def fitted(
         cls, method: Calibrating, predicted: Predicted, y: Array, weights: Array | None
-    ) -> "Calibration":
+    ) -> Calibration:
         scores, fit = _scores(predicted), _platt if method == "sigmoid" else _isotonic
         weights = np.ones(len(y)) if weights is None else weights / weights.mean()
         classes = [1] if scores.shape[1] == 2 else range(scores.shape[1])

@@ -190,7 +190,7 @@ def _cells(function: types.FunctionType) -> list[tuple[str, Any]]:
     """The variables that a function closes over, if they have been set."""
     closure = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     unset = types.CellType()
-    # From Python 3.14 a class's annotations are a function that closes over all its members.
+    # A class's annotations are a function that closes over all its members.
     return [
         (name, cell.cell_contents)
         for name, cell in closure

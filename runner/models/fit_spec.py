@@ -70,14 +70,14 @@ class FitSpec(Spec, frozen=True):
         sharing = traits_of(self.estimator).sharing
         return sharing.size(self.by_class().params) if sharing else None
 
-    def by_class(self) -> "FitSpec":
+    def by_class(self) -> FitSpec:
         """The same, with a library's estimator given as its class and all its parameters."""
         if not self.is_object:
             return self
         params = self.estimator.get_params(deep=False) | self.params
         return msgspec.structs.replace(self, estimator=type(self.estimator), params=params)
 
-    def with_params(self, setting: Mapping[str, Any]) -> "FitSpec":
+    def with_params(self, setting: Mapping[str, Any]) -> FitSpec:
         """A setting holds parameters and, in a search, perhaps a `target_transform`."""
         params = {**self.params, **setting}
         transform = params.pop("target_transform", self.target_transform)

@@ -37,7 +37,7 @@ class Usual:
     """Of numbers and dates: the least, 1%, 50%, 99% and the largest."""
 
     @classmethod
-    def of(cls, column: Column) -> "Usual":
+    def of(cls, column: Column) -> Usual:
         missing = column.missing
         if column.is_coded or missing.all():
             return cls(float(missing.mean()))

@@ -46,7 +46,7 @@ class OwnCode:
     incomplete: bool = False
     """It may import more than its source shows, so a worker must watch what it loads."""
 
-    def add(self, other: "OwnCode") -> None:
+    def add(self, other: OwnCode) -> None:
         self.modules |= other.modules
         self.libraries |= other.libraries
         self.incomplete |= other.incomplete
@@ -95,7 +95,7 @@ class OwnCode:
         self.modules[".".join(parts)] = Source(str(file), "/".join([*package, file.name]), text)
         try:
             tree = ast.parse(text)
-        except (SyntaxError, ValueError):  # Such as a compiled extension.
+        except SyntaxError, ValueError:  # Such as a compiled extension.
             self.incomplete = True
             return
         self.incomplete |= any(trick in text for trick in _IMPORT_TRICKS)

@@ -92,7 +92,7 @@ class OwnFolds:
         self._cv, self._rows, self._by_time = cv, rows, by_time
         self._has_classes, self._seed = has_classes, seed
 
-    def __deepcopy__(self, _: Any) -> "OwnFolds":
+    def __deepcopy__(self, _: Any) -> OwnFolds:
         return self  # Every clone must share the rows, to forget them together.
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:

@@ -37,7 +37,7 @@ class Standard:
     "ignore", max_categories=50), whose checks on each call cost more than most small fits.
     """
 
-    def fit(self, features: Sequence[Column], rows: Array) -> "Standard":
+    def fit(self, features: Sequence[Column], rows: Array) -> Standard:
         features = _with_date_parts(features)
         numbers = [index for index, column in enumerate(features) if not column.is_coded]
         step = max(1, _BLOCK_CELLS // len(rows))

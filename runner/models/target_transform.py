@@ -17,7 +17,7 @@ class TargetScale:
     """What is added before the logarithm is taken, if it is: 1 where there are zeros."""
 
     @classmethod
-    def fitted(cls, kind: str, y: Array, has_zeros: bool) -> "TargetScale":
+    def fitted(cls, kind: str, y: Array, has_zeros: bool) -> TargetScale:
         """`has_zeros` is of the whole dataset, so that all folds take the same logarithm."""
         steps = kind.split(", ")
         if not set(steps) <= {"log", "standard"}:

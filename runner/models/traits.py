@@ -62,6 +62,8 @@ class Traits:
     """Which parameters it takes beyond those that `get_params` lists."""
     compact_text: bool = False
     """It takes a sparse table, but does badly on thousands of words."""
+    inverse: tuple[str, str] | None = None
+    """A parameter that all supported releases take, and its reciprocal, which later ones prefer."""
     copies_parameters: bool = False
     """`get_params` gives copies, which scikit-learn's `clone` refuses."""
 
@@ -102,7 +104,7 @@ _CATBOOST_ROUNDS = (
 TABLE: dict[tuple[str, str], Traits] = {
     ("sklearn", ""): _SKLEARN,
     ("sklearn", "Dummy"): replace(_SKLEARN, cost=(0.001, 0)),
-    ("sklearn", "LogisticRegression"): _SMOOTH,
+    ("sklearn", "LogisticRegression"): replace(_SMOOTH, inverse=("C", "alpha")),
     ("sklearn", "LinearDiscriminantAnalysis"): _SMOOTH,
     ("sklearn", "LinearRegression"): replace(_SKLEARN, compact_text=True),
     ("sklearn", "GaussianNB"): _SMOOTH,

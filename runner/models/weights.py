@@ -95,7 +95,7 @@ def _prefix(estimator: Any) -> str | None:
 def _takes_routed_weights(estimator: Any) -> bool:
     try:
         return bool(get_routing_for_object(estimator).consumes("fit", [_WEIGHT]))
-    except (NotImplementedError, AttributeError):  # Some ensembles cannot route.
+    except NotImplementedError, AttributeError:  # Some ensembles cannot route.
         return False
 
 

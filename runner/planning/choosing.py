@@ -4,7 +4,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -21,10 +21,8 @@ from runner.planning.requests import Read, Steps
 from runner.planning.tuning import Tuning
 from runner.specs import Calibrating
 
-S = TypeVar("S")
 
-
-def failing_alone(steps: Callable[[S, Read], Steps]) -> Callable[[S, Read], Steps]:
+def failing_alone[S](steps: Callable[[S, Read], Steps]) -> Callable[[S, Read], Steps]:
     """Make an error, as from the user's own metric, the strategy's result and not the run's end."""
 
     @wraps(steps)

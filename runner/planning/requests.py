@@ -46,7 +46,7 @@ class KeyedSpec:
 
     def request(
         self, fold: Fold, outputs: tuple[str, ...] = ("test",), fewer: Fold | None = None
-    ) -> "FitRequest":
+    ) -> FitRequest:
         """`fewer` is the fold with only some of its training rows."""
         # A search's fit may be asked for twice in one run, and not with the same outputs.
         extra = "-train" if "train" in outputs and self.key_prefix.endswith("-") else ""

@@ -46,7 +46,7 @@ def serve_forks() -> None:
             if verb != "dismiss":
                 pickle.dump(answer, answers)
                 answers.flush()
-    except (EOFError, BrokenPipeError):
+    except EOFError, BrokenPipeError:
         pass
     finally:
         for process, _ in workers.values():

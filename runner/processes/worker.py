@@ -80,7 +80,7 @@ class Worker:
                     yield value
                 elif kind != "beat":
                     break
-        except (EOFError, OSError, psutil.Error):
+        except EOFError, OSError, psutil.Error:
             raise self._lost(None) from None
         if kind == "error":
             raise value

@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from runner.core.errors import InputError, counted, described, hint
@@ -36,6 +38,24 @@ def _breakable(name: str) -> Markup:
     )
 
 
+class _Compiled(jinja2.BytecodeCache):
+    """Spares a notebook's later runs the compiling. Jinja itself notices an edited template."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, bytes] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        if bucket.key in self._known:
+            bucket.bytecode_from_string(self._known[bucket.key])
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._known[bucket.key] = bucket.bytecode_to_string()
+
+
+_COMPILED: defaultdict[str, _Compiled] = defaultdict(_Compiled)
+"""By format, as escaping is compiled in."""
+
+
 class Renderer:
     """Renders the shipped templates, or those in the user's folder `own`."""
 
@@ -62,6 +82,7 @@ class Renderer:
 
             environment = self._environments[kind] = jinja2.Environment(
                 loader=self._loader,
+                bytecode_cache=_COMPILED[kind],
                 autoescape=escape is None,
                 finalize=finalize,
                 undefined=jinja2.StrictUndefined,

@@ -69,7 +69,7 @@ class Table:
         ]
 
     @property
-    def printed_parts(self) -> list["Table"]:
+    def printed_parts(self) -> list[Table]:
         """None if it fits a page's width. Otherwise a few columns each, beside the names."""
         if sum(self.letters) <= _LETTERS_ON_A_PAGE:
             return []

@@ -159,7 +159,7 @@ def _is_one_table(file: Path) -> bool:
 def exports_in(folder: Path) -> dict[str, str]:
     try:
         return msgspec.json.decode((folder / _EXPORTS).read_bytes(), type=dict[str, str])
-    except (OSError, msgspec.DecodeError):
+    except OSError, msgspec.DecodeError:
         return {}
 
 

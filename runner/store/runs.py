@@ -130,7 +130,7 @@ def read_info(folder: Path) -> RunInfo:
                 f"{blob.FORMAT}. Upgrade Foldboard."
             )
         return msgspec.convert(content, RunInfo)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise InputError(
             f"{folder} is not the folder of a finished run: it has no {INFO}."
         ) from None

@@ -68,5 +68,5 @@ class Store:
     def read_claim(self, file: Path) -> Claim | None:
         try:
             return msgspec.json.decode(file.read_bytes(), type=Claim)
-        except (OSError, msgspec.DecodeError):
+        except OSError, msgspec.DecodeError:
             return None

@@ -194,7 +194,7 @@ def model(
     output: str | None,
     store: Store,
     fork_server: ForkServer,
-) -> tuple[Path, "Refitted"]:
+) -> tuple[Path, Refitted]:
     board, chosen = model_named(run, label, dataset)
     label = chosen.record.label
     experiment = refitting.recorded_experiment(run, board, chosen, store)

@@ -130,9 +130,7 @@ def narrowed(experiment: Experiment, board: Board, model: Model) -> Experiment:
     )
 
 
-def refit(
-    experiment: Experiment, board: Board, model: Model, fork_server: ForkServer
-) -> "Refitted":
+def refit(experiment: Experiment, board: Board, model: Model, fork_server: ForkServer) -> Refitted:
     """Any search runs in workers, as in a run. The model itself is fitted in this process."""
     store, spec = Store(experiment.settings.store), experiment.boards[0].dataset
     earlier = {name: role for name, role, _ in board.record.roles}
@@ -197,7 +195,7 @@ def _fitted(
     threshold: float | None,
     results: Results,
     rows: _Rows,
-) -> "Refitted":
+) -> Refitted:
     from runner.models.refit import Refitted, RefittedEnsemble
 
     if isinstance(source, KeyedSpec):

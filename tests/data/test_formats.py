@@ -4,6 +4,7 @@ import gzip
 import io
 import lzma
 import zipfile
+from compression import zstd
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,7 @@ SAME = {
     "t.csv.gz": gzip.compress(CSV.encode()),
     "t.csv.bz2": bz2.compress(CSV.encode()),
     "t.csv.xz": lzma.compress(CSV.encode()),
+    "t.csv.zst": zstd.compress(CSV.encode()),
     "t.zip": zipped("folder/t.csv"),
     "t.xlsx": workbook({"empty": pd.DataFrame(), "data": FRAME}, startrow=2, startcol=1),
     "t.parquet": FRAME.to_parquet(),

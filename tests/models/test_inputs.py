@@ -7,8 +7,6 @@ import pandas as pd
 import pytest
 import sklearn
 from catboost import CatBoostClassifier
-from imblearn.over_sampling import SMOTE
-from imblearn.pipeline import make_pipeline as with_sampler
 from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -208,7 +206,6 @@ def test_valid_models_run(project):
             StandardScaler(), StackingClassifier([("a", LogisticRegression())])
         ),
         "selector": RFECV(LogisticRegression(), cv=2),
-        "sampler": with_sampler(SMOTE(), LogisticRegression()),
         "catboost": {"estimator": BOOSTERS["catboost"](), "grid": {"depth": [2]}},
         "lightgbm": {"estimator": BOOSTERS["lightgbm"](), "grid": {"max_bin": [15]}},
     }

@@ -1,15 +1,13 @@
-"""A model's own columns, samplers and target transform, and scikit-learn's scorers."""
+"""A model's own columns and target transform, and scikit-learn's scorers."""
+
+import warnings
 
 import numpy as np
 import pytest
-from imblearn.over_sampling import SMOTE
-from imblearn.pipeline import make_pipeline
-from imblearn.under_sampling import RandomUnderSampler
 from sklearn import metrics
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
-from sklearn.preprocessing import StandardScaler
 from support import save, scores, standard, table
 
 import runner
@@ -39,26 +37,6 @@ def test_sets_of_features_are_ranked_on_the_same_folds(foldboard):
         assert values(scores(run.folder), model, "log_loss") == pytest.approx(-expected)
     assert "no column 'q'" in foldboard(*words, "models.logistic.drop=[q]", status=2).err
     assert "is left for it" in foldboard(*words, "models.logistic.drop=[a,b,c]", status=2).err
-
-
-@pytest.mark.parametrize("sampler", [SMOTE, RandomUnderSampler])
-def test_a_sampler_changes_the_training_rows_alone(project, sampler):
-    frame = table(200, classes=4).replace({"k1": "k0", "k2": "k0"})
-    models = {"logistic": {"preprocess": ["standard", sampler()]}}
-    result = runner.run(data=frame, target="y", models=models, metrics="log_loss", split=3)
-    x, oracle = (
-        frame[list("abc")],
-        make_pipeline(StandardScaler(), sampler(random_state=7), LogisticRegression()),
-    )
-    expected = cross_val_score(
-        oracle, x, frame.y, cv=StratifiedKFold(**FOLDS), scoring="neg_log_loss"
-    )
-    assert list(result.scores.value) == pytest.approx(-expected)
-    np.testing.assert_allclose(
-        result.refit().predict_proba(x), oracle.fit(x, frame.y).predict_proba(x)
-    )
-    weighted = runner.run(data=frame.assign(w=2), target="y", weight="w", models=models, split=3)
-    assert ("weights-ignored" in list(weighted.findings.code)) == (sampler is SMOTE)
 
 
 @pytest.mark.parametrize(("zeros", "there", "back"), [(0, np.log, np.exp), (1, np.log1p, np.expm1)])
@@ -130,3 +108,16 @@ def test_weighted_kappa(project, weights):
         for _, fold in result.predictions.groupby("fold")
     ]
     assert list(result.scores.value) == pytest.approx(expected)
+
+
+def test_logistic_takes_its_c_on_every_release_of_scikit_learn(project):
+    frame = table()
+    x, models = frame[list("abc")], {"logistic": {"params": {"C": 0.05}}}
+    result = runner.run(data=frame, target="y", models=models, metrics="log_loss", split=3)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        oracle = standard(x, LogisticRegression(C=0.05))
+        expected = cross_val_score(
+            oracle, x, frame.y, cv=StratifiedKFold(**FOLDS), scoring="neg_log_loss"
+        )
+    assert list(result.scores.value) == pytest.approx(-expected, rel=1e-12)
+    assert "FutureWarning" not in result.report.read_text("utf-8")

@@ -122,6 +122,7 @@ def test_every_shipped_space_runs_and_adds_a_line(foldboard, classes):
         f"{name}[tuned]" for name in lines if "[" not in name
     }
     assert len(lines) >= 2 * 13 and "tune left out" not in run.out
+    assert "FutureWarning" not in (run.folder / "leaderboard.md").read_text("utf-8")
 
 
 def test_a_tuned_svm_copes_with_a_target_in_the_millions(foldboard):

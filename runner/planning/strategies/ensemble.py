@@ -61,12 +61,10 @@ class Ensemble:
             [(member.label, member.source.folder) for member in self.members], described
         )
 
-    def weighting(self, outer: Fold) -> "Weighting":
+    def weighting(self, outer: Fold) -> Weighting:
         return Weighting(self, outer, self.splitter.of(outer, self.tuning.inner, self.name))
 
-    def request(
-        self, fold: Fold, outputs: tuple[str, ...], fewer: Fold | None = None
-    ) -> "Averaged":
+    def request(self, fold: Fold, outputs: tuple[str, ...], fewer: Fold | None = None) -> Averaged:
         return Averaged(self, fold, outputs, fewer)
 
     def most_fits(self, folds: int) -> int:

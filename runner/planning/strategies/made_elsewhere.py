@@ -20,7 +20,7 @@ class MadeElsewhere:
         self.folder = digest(*(part for one in imported.by_fold for part in astuple(one)))
         self._by_fold = dict(zip(folds, imported.by_fold, strict=True))
 
-    def request(self, fold: Fold, outputs: tuple[str, ...]) -> "Given":
+    def request(self, fold: Fold, outputs: tuple[str, ...]) -> Given:
         return Given(f"{self.folder}/{fold.repeat}-{fold.key}", self._by_fold[fold])
 
     def most_fits(self, folds: int) -> int:

@@ -63,7 +63,7 @@ class SearchSpace:
             ]
         return self._settings[seed]
 
-    def request(self, fold: Fold, outputs: tuple[str, ...], fewer: Fold | None = None) -> "Tuned":
+    def request(self, fold: Fold, outputs: tuple[str, ...], fewer: Fold | None = None) -> Tuned:
         return Tuned(self, fold, outputs, fewer)
 
     def most_fits(self, folds: int) -> int:
@@ -80,7 +80,7 @@ class SearchSpace:
     def claims(self, folds: Sequence[Fold]) -> list[str]:
         return [f"{self.folder}/*", f"{self.inner_folder}/*"]
 
-    def search(self, outer: Fold) -> "Search":
+    def search(self, outer: Fold) -> Search:
         return Search(
             self, self.splitter.of(outer, self.tuning.inner, self.fit_spec.name), outer.seed
         )
