@@ -11,6 +11,11 @@ from runner.cli.main import main
 from runner.processes.fork_server import ForkServers
 from runner.workflow import figure_cache
 
+_WITH_FIGURES = {
+    *("report", "api", "experiments", "traps", "suites", "explain"),
+    *("over_time", "nightly", "secrets", "made_elsewhere"),
+}
+
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
@@ -32,8 +37,9 @@ def fork_servers():
 
 @pytest.fixture(autouse=True)
 def blank_figures(request, monkeypatch):
-    """Drawing is a third of a small run, and the tests in these folders are not about it."""
-    if request.path.parent.name in ("config", "execution", "models", "planning", "store"):
+    """Drawing is a third of a small run, and most tests are not about it."""
+    place = request.path.parent.name, request.path.stem.removeprefix("test_")
+    if not _WITH_FIGURES.intersection(place):
         blank = '<svg viewBox="0 0 1 1"></svg>'
         monkeypatch.setattr(figure_cache, "drawn", lambda charts, *_: ([], [blank] * len(charts)))
 

@@ -45,7 +45,7 @@ def test_the_verdict_names_a_far_quicker_model_that_is_not_told_apart(project):
             time.sleep(0.3)
             return LogisticRegression.fit(self, X, y)
 
-    models = {"slow": Slow(), "quick": LogisticRegression(fit_intercept=False)}
+    models = {"slow": Slow(), "quick": {"classifier": LogisticRegression, "params": {"C": 0.9}}}
     result = runner.run(data=table(), target="y", models=models, metrics="log_loss", split=4)
     worst = result.leaderboard.set_index("model").gap_high["quick"]
     assert f"times quicker, and at worst {worst:.3f} of log_loss behind" in result.verdict.text[0]

@@ -18,6 +18,7 @@ datasets:
   heart: {path: %s, target: y}
 models:
   knn: {params: {n_neighbors: %d}}
+metrics: [roc_auc]
 """
 
 
