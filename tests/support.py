@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -13,6 +14,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "runner"]
+
+
+def needs_catboost():
+    """It has no build for Python 3.15."""
+    return pytest.importorskip("catboost")
 
 
 def table(rows=120, seed=0, signal=2.0, classes=2):

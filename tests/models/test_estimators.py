@@ -16,7 +16,7 @@ from sklearn.model_selection import (
     cross_val_predict,
 )
 from sklearn.tree import DecisionTreeClassifier
-from support import ROOT, codes, leaderboard, save, standard, table
+from support import ROOT, codes, leaderboard, needs_catboost, save, standard, table
 from threadpoolctl import threadpool_limits
 
 from runner.core.target import Target
@@ -54,6 +54,7 @@ def oracle(frame, estimator, y, method="predict", folds=StratifiedKFold, **param
 
 @pytest.mark.parametrize("classes", [2, 3, 0])
 def test_every_shipped_model_equals_scikit_learn_and_gives_no_warning(foldboard, classes):
+    needs_catboost()
     frame = table(rows=90, classes=classes).assign(town=["p", "q", None] * 30)
     frame.loc[::9, "c"] = np.nan
     kind = "classifier" if classes else "regressor"

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -23,7 +22,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Bunch
-from support import table
+from support import needs_catboost, table
 from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
@@ -39,7 +38,7 @@ X, Y = FRAME[["a", "b"]].to_numpy(), (FRAME.y == "yes").to_numpy(int)
 BOOSTERS = {
     "lightgbm": lambda **more: LGBMClassifier(n_estimators=10, verbose=-1, **more),
     "xgboost": lambda **more: XGBClassifier(n_estimators=10, **more),
-    "catboost": lambda **more: CatBoostClassifier(iterations=10, **more),
+    "catboost": lambda **more: needs_catboost().CatBoostClassifier(iterations=10, **more),
 }
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import ensemble
 from sklearn.base import clone
-from support import save, scores, table
+from support import needs_catboost, save, scores, table
 from threadpoolctl import threadpool_limits
 
 from runner.core.fold import Fold
@@ -214,6 +214,8 @@ def answers(fit_specs, frame, classes):
 def test_rounds_and_neighbours_equal_separate_fits_to_the_bit(
     project, path, sizes, params, classes
 ):
+    if path.startswith("catboost"):
+        needs_catboost()
     base = FitSpec("m", path + ("Classifier" if classes else "Regressor"), params, ("standard",))
     fit_specs = [
         base.with_params({traits_of(base.estimator).sharing.parameter: size}) for size in sizes
@@ -240,6 +242,7 @@ def test_boosters_whose_early_rounds_depend_on_later_ones_are_not_shared(path, p
 
 
 def test_catboost_shares_only_on_one_side_of_200_rounds(foldboard):
+    needs_catboost()
     words = [
         "models=catboost",
         "models.catboost.params={learning_rate:0.1,depth:1}",

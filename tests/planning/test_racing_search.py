@@ -9,7 +9,7 @@ import yaml
 from scipy import stats
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, RandomizedSearchCV
-from support import ROOT, leaderboard, save, standard, table
+from support import ROOT, leaderboard, needs_catboost, save, standard, table
 
 import runner
 from runner.config.experiment import load
@@ -112,6 +112,7 @@ def test_changing_a_folds_labels_changes_none_of_its_predictions(project, keys):
 
 @pytest.mark.parametrize("classes", [2, 0])
 def test_every_shipped_space_runs_and_adds_a_line(foldboard, classes):
+    needs_catboost()
     frame = table(250, classes=classes).assign(kind=list("uvwxy") * 50)
     words = [f"models=[baseline,{','.join(WITH_SPACES)}]", "tune=auto", "split=holdout"]
     words += [f"models.{name}.search={{trials:1,folds:2}}" for name in WITH_SPACES]
