@@ -17,8 +17,7 @@ from runner.report.view import Figure
 from runner.store import ownership, runs
 from runner.store.record import Board, Model, Run
 from runner.store.store import Store
-from runner.workflow import refitting
-from runner.workflow.figure_cache import drawn
+from runner.workflow import figure_cache, refitting
 
 if TYPE_CHECKING:
     from runner.models.refit import Refitted
@@ -129,7 +128,7 @@ def pdf(
         raise InputError("format: this run has no figure.")
     for file in figures:
         ownership.refuse_foreign(file, "figure", folder)
-    _, drawings = drawn(list(figures.values()), "pdf", store, fork_server)
+    _, drawings = figure_cache.drawn(list(figures.values()), "pdf", store, fork_server)
     for file, drawing in zip(figures, drawings, strict=True):
         with ownership.exporting(file, "figure", folder) as stream:
             stream.write(drawing)
