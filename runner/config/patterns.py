@@ -8,8 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from runner.core.errors import InputError
-
-_PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+from runner.data import unpacking
 
 
 def of(dataset: Any) -> str | None:
@@ -48,7 +47,8 @@ def expanded(datasets: dict[str, Any], addressed: list[str]) -> tuple[dict[str, 
 def _names(files: list[str]) -> list[str]:
     """Their stems or, where two are alike, their paths from the folder that holds them all."""
     stems = [
-        PurePath(PurePath(file).stem if file.endswith(_PACKED) else file).stem for file in files
+        PurePath(PurePath(file).stem if file.endswith(unpacking.SUFFIXES) else file).stem
+        for file in files
     ]
     counts, root = Counter(stems), os.path.commonpath(files)
     return [

@@ -20,6 +20,7 @@ _OPENERS: dict[str, Callable[[Any], Any]] = {
     ".xz": lzma.open,
     ".zst": zstd.open,
 }
+SUFFIXES = (*_OPENERS, ".zip")
 _DAMAGED = (
     OSError,
     EOFError,
