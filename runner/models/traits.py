@@ -200,6 +200,7 @@ def _by_class(kind: type) -> Traits:
                 sharing=None,
                 predicts_likeliest="unknown",
                 spare_cores="",
+                inverse=None,
             )
     return Traits()
 

@@ -11,6 +11,8 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 from support import save, scores, standard, table
 
 import runner
+from runner.models.build import build
+from runner.models.fit_spec import FitSpec
 
 FOLDS = {"n_splits": 3, "shuffle": True, "random_state": 7}
 
@@ -121,3 +123,12 @@ def test_logistic_takes_its_c_on_every_release_of_scikit_learn(project):
         )
     assert list(result.scores.value) == pytest.approx(-expected, rel=1e-12)
     assert "FutureWarning" not in result.report.read_text("utf-8")
+
+
+def test_a_subclass_of_logistic_keeps_its_own_alpha():
+    class Smoothed(LogisticRegression):
+        def __init__(self, C=1.0, alpha=0.1):
+            self.C, self.alpha = C, alpha
+
+    built = build(FitSpec("m", Smoothed, {"C": 0.5}, ()), 0)
+    assert (built.C, built.alpha) == (0.5, 0.1)
