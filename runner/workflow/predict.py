@@ -53,7 +53,10 @@ def model_of(
     try:
         model: Refitted = pickle.loads(file.read_bytes())
     except Exception as error:
-        raise InputError(f"{source} cannot be loaded: {described(error)}") from None
+        raise InputError(
+            f"{source} cannot be loaded: {described(error)}. It needs the modules and library "
+            "versions that it was exported with. Install those, or export it again from its run."
+        ) from None
     return model
 
 
